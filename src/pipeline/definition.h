@@ -1,0 +1,123 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <unordered_map>
+#include <vector>
+
+#include "base/error.h"
+#include "base/text.h"
+#include "base/time.h"
+
+// What a pipeline file says, after checking. Strings that may hold `${name}` are kept as written.
+namespace holdfast {
+
+using Params = std::map<std::string, std::string, std::less<>>;
+using Variables = std::map<std::string, std::string>;
+
+inline constexpr std::string_view kLocalExecutor = "local";
+
+// A place in the pipeline file. Lines and columns count from 1.
+struct Position {
+  std::uint32_t line = 1;
+  std::uint32_t column = 1;
+};
+
+// A mistake at a place in the pipeline file. Whoever knows the file's name turns it into an Error.
+class Mistake : public std::runtime_error {
+ public:
+  template <typename... Args>
+  Mistake(Position where, fmt::format_string<Args...> format, Args&&... args)
+      : std::runtime_error(printable(fmt::format(format, std::forward<Args>(args)...))),
+        where_(where) {}
+
+  [[nodiscard]] Error in(std::string_view file) const {
+    return usage_error("{}:{}:{}: {}", file, where_.line, where_.column, what());
+  }
+
+ private:
+  Position where_;
+};
+
+// A name in the file that refers to an action.
+struct Reference {
+  std::string name;
+  Position where;
+};
+
+enum class CommandKind : std::uint8_t { script, program, sleep, exception, echo };
+constexpr auto names(CommandKind /*unused*/) {
+  return std::array{"script", "program", "sleep", "exception", "echo"};
+}
+
+struct Command {
+  CommandKind kind = CommandKind::script;
+  // A program and its arguments. The other kinds have one word.
+  Strings words;
+};
+
+enum class ItemSource : std::uint8_t { list, range, lines };
+constexpr auto names(ItemSource /*unused*/) { return std::array{"list", "range", "lines"}; }
+
+struct ForEach {
+  ItemSource source = ItemSource::list;
+  // The items, the two ends, or the file's path.
+  Strings values;
+  Position where;
+};
+
+struct Action {
+  std::string name;
+  Position where;
+  std::string description;
+  Command command;
+  std::vector<Reference> needs;
+  std::optional<ForEach> for_each;
+  // 0 for no limit.
+  int concurrency = 0;
+  Strings outputs;
+  Strings locks;
+  Position locks_where;
+  int retries = 0;
+  Duration retry_delay = 10s;
+  std::optional<Duration> timeout;
+  bool continue_on_error = false;
+  bool enabled = true;
+  std::string executor{kLocalExecutor};
+  int cpus = 1;
+  Variables env;
+};
+using ActionPtr = std::shared_ptr<const Action>;
+
+// Stages run one after another; the actions of a stage, side by side.
+using Stages = std::vector<std::vector<Reference>>;
+
+struct Pipeline {
+  std::string name;
+  Position where;
+  std::string description;
+  Stages stages;
+};
+
+struct Parameter {
+  std::optional<std::string> default_value;
+  Position where;
+};
+using Parameters = std::map<std::string, Parameter, std::less<>>;
+
+struct PipelineFile {
+  // As the user named it, for messages.
+  std::string path;
+  Parameters params;
+  Variables env;
+  // In the order written.
+  std::vector<ActionPtr> actions;
+  std::unordered_map<std::string_view, ActionPtr> action_named;
+  std::vector<Pipeline> pipelines;
+};
+
+}  // namespace holdfast

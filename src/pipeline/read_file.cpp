@@ -1,0 +1,158 @@
+#include "pipeline/read_file.h"
+
+#include <unordered_set>
+
+#include "base/files.h"
+#include "pipeline/limits.h"
+#include "pipeline/params.h"
+#include "pipeline/plan.h"
+#include "pipeline/read_action.h"
+#include "pipeline/values.h"
+
+namespace holdfast {
+namespace {
+
+using yaml::Node;
+
+void check_name(const Node& name) {
+  if (name.text.empty() || name.text.starts_with('-') || has_control_character(name.text) ||
+      name.text.find("${") != std::string::npos) {
+    throw Mistake{name.where,
+                  "'{}' cannot be a name: it is empty, starts with '-', or holds '${{' or a "
+                  "control character",
+                  name.text};
+  }
+}
+
+Parameters read_params(const Node& node) {
+  Parameters params;
+  for (const auto& [key, value] : yaml::as_map(node, "params")) {
+    const std::string& name = key->text;
+    if (!is_variable_name(name)) {
+      throw Mistake{key->where, "parameter '{}' must be named with ASCII letters, digits and '_'",
+                    name};
+    }
+    if (is_reserved_name(name)) {
+      throw Mistake{key->where, "a parameter cannot be named '{}': that variable is reserved",
+                    name};
+    }
+    Parameter& parameter = params[name] = {.where = key->where};
+    if (!value->is_null()) parameter.default_value = yaml::as_text(*value, name);
+  }
+  return params;
+}
+
+void read_actions(const Node& root, PipelineFile& file) {
+  const Node* actions = root.find("actions");
+  if (actions == nullptr || yaml::as_map(*actions, "actions").empty()) {
+    throw Mistake{root.where, "the file defines no actions"};
+  }
+  if (actions->entries.size() > kMaxActions) {
+    throw Mistake{actions->entries[kMaxActions].key->where, "past the limit of 100,000 actions"};
+  }
+  const Node* defaults = root.find("defaults");
+  if (defaults != nullptr) {
+    if (root.expanded_bytes + (defaults->expanded_bytes * actions->entries.size()) >
+        kMaxFileBytes) {
+      throw Mistake{defaults->where,
+                    "with defaults expanded in each action, the file is past the limit of {} MiB",
+                    kMaxFileBytes >> 20U};
+    }
+    check_defaults(*defaults, file.params);
+  }
+  for (const yaml::Entry& entry : actions->entries) {
+    check_name(*entry.key);
+    auto action = std::make_shared<const Action>(read_action(entry, defaults, file.params));
+    file.action_named.emplace(action->name, action);
+    file.actions.push_back(std::move(action));
+  }
+}
+
+Stages read_stages(const Node& node) {
+  Stages stages;
+  for (const auto& [key, stage] :
+       node.is_list() ? node.entries : std::vector<yaml::Entry>{{.value = &node}}) {
+    stages.push_back(read_references(*stage, "a pipeline's stage"));
+    if (stages.back().empty()) throw Mistake{stage->where, "this stage names no action"};
+  }
+  if (stages.empty()) throw Mistake{node.where, "this pipeline names no action"};
+
+  std::unordered_set<std::string_view> seen;
+  for (const auto& stage : stages) {
+    for (const Reference& entry : stage) {
+      if (!seen.insert(entry.name).second) {
+        throw Mistake{entry.where, "'{}' is in this pipeline twice; a run has each action once",
+                      entry.name};
+      }
+    }
+  }
+  return stages;
+}
+
+Pipeline read_pipeline(const yaml::Entry& entry, const PipelineFile& file) {
+  check_name(*entry.key);
+  Pipeline pipeline{.name = entry.key->text, .where = entry.key->where};
+  if (file.action_named.contains(pipeline.name)) {
+    throw Mistake{pipeline.where, "'{}' names both a pipeline and an action", pipeline.name};
+  }
+  const Node* actions = entry.value;
+  if (entry.value->is_map()) {
+    const std::string what = fmt::format("pipeline '{}'", pipeline.name);
+    yaml::expect_keys(*entry.value, what, {"actions", "description"});
+    if (const Node* text = entry.value->find("description")) {
+      pipeline.description = yaml::as_text(*text, "description");
+    }
+    actions = entry.value->find("actions");
+    if (actions == nullptr) throw Mistake{pipeline.where, "{} needs actions", what};
+  }
+  pipeline.stages = read_stages(*actions);
+  return pipeline;
+}
+
+PipelineFile read_document(const Node& root) {
+  // Keys that start with "x-" are the user's own, as a place for anchors.
+  Node ours = root;
+  if (ours.is_map()) {
+    std::erase_if(ours.entries, [](auto& entry) { return entry.key->text.starts_with("x-"); });
+  }
+  yaml::expect_keys(ours, "the file", {"params", "env", "defaults", "actions", "pipelines"});
+
+  PipelineFile file;
+  if (const Node* params = root.find("params")) file.params = read_params(*params);
+  if (const Node* env = root.find("env")) file.env = read_file_env(*env, file.params);
+  read_actions(root, file);
+  if (const Node* pipelines = root.find("pipelines")) {
+    for (const yaml::Entry& entry : yaml::as_map(*pipelines, "pipelines")) {
+      file.pipelines.push_back(read_pipeline(entry, file));
+    }
+  }
+  check_order(file);
+  return file;
+}
+
+}  // namespace
+
+PipelineFile parse_pipeline_file(std::string_view text, const std::string& path) {
+  try {
+    PipelineFile file = read_document(yaml::Document{text}.root());
+    file.path = path;
+    return file;
+  } catch (const Mistake& mistake) {
+    throw mistake.in(path);
+  }
+}
+
+PipelineFile read_pipeline_file(const std::string& path) {
+  const auto text = read_users_file(path, kMaxFileBytes);
+  if (const std::string other = path.substr(0, path.rfind(".yaml")) + ".yml";
+      !text && file_info(other)) {
+    throw usage_error("there is no {}; rename {}, or name it with -f", path, other);
+  }
+  if (!text) {
+    throw usage_error("there is no {}. Name a file with -f, or write one with: holdfast init",
+                      path);
+  }
+  return parse_pipeline_file(*text, path);
+}
+
+}  // namespace holdfast
