@@ -1,0 +1,98 @@
+#include "ports/exchange.h"
+
+#include "base/fields.h"
+
+namespace holdfast {
+namespace {
+
+std::optional<int> small_number(const Fields& fields, std::string_view name) {
+  const auto number = fields.number(name);
+  if (!number || !std::in_range<int>(*number)) return std::nullopt;
+  return static_cast<int>(*number);
+}
+
+std::optional<OutputState> decode_output(std::string_view text) {
+  const auto kind = from_name<OutputState::Kind>(take_until(text, ' '));
+  const auto size = parse_integer(take_until(text, ' '));
+  if (!kind || !size) return std::nullopt;
+  return OutputState{std::string{text}, *kind, *size};
+}
+
+}  // namespace
+
+std::string run_prefix(std::string_view ledger, RunId run) {
+  return fmt::format("{}-{}", ledger, run);
+}
+
+Token make_token(std::string_view ledger, RunId run, std::uint64_t random) {
+  return fmt::format("{}-{:016x}", run_prefix(ledger, run), random);
+}
+
+std::optional<RunId> run_of(std::string_view ledger, std::string_view name) {
+  if (take_until(name, '-') != ledger) return std::nullopt;
+  return parse_integer(take_until(name, '-'));
+}
+
+std::string Body::encode() const {
+  FieldWriter out;
+  out.add("version", version).add("directory", directory).add("params", params);
+  out.add_each("word", command).add_each("variable", variables).add_each("output", outputs);
+  if (timeout) out.add("timeout_us", timeout->count());
+  return out.finish();
+}
+
+std::optional<Body> Body::decode(std::string_view bytes) {
+  const auto fields = Fields::parse(bytes);
+  if (!fields) return std::nullopt;
+  Body body{.version = small_number(*fields, "version").value_or(0),
+            .directory = fields->text("directory"),
+            .command = fields->each("word"),
+            .variables = fields->each("variable"),
+            .params = fields->text("params"),
+            .outputs = fields->each("output")};
+  if (const auto timeout = fields->number("timeout_us")) body.timeout = Duration{*timeout};
+  if (body.command.empty()) return std::nullopt;
+  return body;
+}
+
+std::string Receipt::encode() const {
+  FieldWriter out;
+  out.add("token", token).add("version", version).add("owner", owner).add("stop", name_of(stop));
+  if (exit_code) out.add("exit_code", *exit_code);
+  if (signal) out.add("signal", *signal);
+  out.add("started_us", started.time_since_epoch().count());
+  out.add("ended_us", ended.time_since_epoch().count());
+  out.add("peak_memory_kib", peak_memory_kib).add_each("warning", warnings);
+  for (const OutputState& output : outputs) {
+    out.add("output", fmt::format("{} {} {}", name_of(output.kind), output.size, output.path));
+  }
+  return out.finish();
+}
+
+std::optional<Receipt> Receipt::decode(std::string_view bytes) {
+  const auto fields = Fields::parse(bytes);
+  if (!fields) return std::nullopt;
+  const auto stop = from_name<Stop>(fields->text("stop"));
+  const auto started = fields->number("started_us");
+  const auto ended = fields->number("ended_us");
+  if (!stop || !started || !ended) return std::nullopt;
+  Receipt receipt{.token = fields->text("token"),
+                  .version = small_number(*fields, "version").value_or(0),
+                  .owner = fields->text("owner"),
+                  .exit_code = small_number(*fields, "exit_code"),
+                  .signal = small_number(*fields, "signal"),
+                  .stop = *stop,
+                  .started = Time{Duration{*started}},
+                  .ended = Time{Duration{*ended}},
+                  .peak_memory_kib = fields->number("peak_memory_kib").value_or(0),
+                  .warnings = fields->each("warning")};
+  if (receipt.exit_code.has_value() == receipt.signal.has_value()) return std::nullopt;
+  for (const auto& text : fields->each("output")) {
+    const auto output = decode_output(text);
+    if (!output) return std::nullopt;
+    receipt.outputs.push_back(*output);
+  }
+  return receipt;
+}
+
+}  // namespace holdfast

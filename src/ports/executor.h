@@ -1,0 +1,98 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "ports/lock_files.h"
+#include "ports/records.h"
+
+namespace holdfast {
+
+// All that an executor is told of an attempt. It holds no text of the user's.
+struct Ticket {
+  Token token;
+  // The job store's location.
+  std::string store;
+  // What site() was when the attempt was issued.
+  std::string site;
+  // Null if the run has none. Valid only during the call.
+  const LockFile* lock_file = nullptr;
+  // When the job's timeout has passed. The worker enforces it; this is for a job whose worker died.
+  std::optional<Time> overdue;
+};
+
+namespace news {
+
+// Handed over, and not yet started.
+struct Accepted {};
+// Certainly not taken; try later.
+struct Deferred {
+  bool throttled = false;
+  std::string why;
+};
+// It will never be taken.
+struct Rejected {
+  std::string why;
+};
+struct Running {
+  // Anything unusual about it.
+  std::string note;
+};
+// The executor cannot tell, and keeps trying to.
+struct Unknown {
+  std::string why;
+};
+// Its worker cannot go on, as when the job store is full. This ends the leader's work on the run.
+struct Broken {
+  Error error;
+};
+// A worker for the token has ended, with all that it started, or there is no trace of one. The
+// executor says no more of the token unless it is asked to watch it again.
+struct Ended {
+  // As that worker would name itself in a claim; empty if there is no trace.
+  std::string owner;
+  // Nothing if the executor saw it end well.
+  std::optional<Failure> failure;
+  // The machine has restarted since, and may have forgotten a claim.
+  bool claim_may_be_lost = false;
+};
+
+}  // namespace news
+
+using News = std::variant<news::Accepted, news::Deferred, news::Rejected, news::Running,
+                          news::Unknown, news::Broken, news::Ended>;
+
+struct Report {
+  Token token;
+  News news;
+};
+
+// Where jobs run. No call waits for a job or for a remote service: answers come through poll().
+class Executor {
+ public:
+  virtual ~Executor() = default;
+
+  // Starts a worker on each token, in order. Each gets a report. Once one is deferred, so are all
+  // after it. A request whose fate is unknown is looked for, never sent again.
+  virtual void submit(const std::vector<Ticket>& tickets) = 0;
+  // Reports on an attempt that may have been submitted, by anyone. `owner` is its claim's, or empty
+  // if that is not known yet.
+  virtual void watch(const Ticket& ticket, const std::string& owner) = 0;
+  // Asks that the attempt be stopped. Only an Ended report confirms it.
+  virtual void stop(const Token& token) = 0;
+  // No more reports are wanted.
+  virtual void forget(const Token& token) = 0;
+
+  // Throws an Error if the executor cannot work at all.
+  virtual std::vector<Report> poll() = 0;
+  // When poll() is next worth calling, short of an event from outside.
+  [[nodiscard]] virtual Instant next_poll() const = 0;
+
+  // Whether its jobs run elsewhere: their writes may show late, and their receipts are polled for.
+  [[nodiscard]] virtual bool remote() const = 0;
+  [[nodiscard]] virtual std::string site() const = 0;
+};
+
+}  // namespace holdfast
