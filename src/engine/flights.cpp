@@ -1,0 +1,295 @@
+#include "engine/flights.h"
+
+#include <algorithm>
+
+#include "engine/body.h"
+#include "engine/judge.h"
+#include "pipeline/stored_plan.h"
+
+namespace holdfast {
+namespace {
+
+// A claim stays while a receipt may still come, or a worker that a lagging store has yet to show
+// that the body is gone.
+std::vector<Part> litter_of(const Flight& flight, const Verdict& verdict) {
+  if (!flight.inquiry) return {Part::body};
+  const bool fenced = verdict.outcome == Outcome::withdrawn && !flight.lane->executor().remote();
+  if (flight.inquiry->receipt() || fenced) return {Part::body, Part::claim, Part::receipt};
+  return {Part::body};
+}
+
+}  // namespace
+
+Flights::Flights(const Services& services, const Run& run, const Plan& plan,
+                 const LockFile* lock_file, OnVerdict on_verdict)
+    : services_(services),
+      run_(run),
+      plan_(plan),
+      lock_file_(lock_file),
+      on_verdict_(std::move(on_verdict)),
+      store_(services.machine.job_store(run.options)),
+      directory_(parent_of(run.file)) {}
+
+Flights::~Flights() {
+  for (const auto& [token, flight] : flights_) flight.lane->leave(token);
+}
+
+const Action* Flights::action_of(const Flight& flight) const {
+  return flight.step ? plan_.steps[*flight.step].action.get() : nullptr;
+}
+
+Inquiry::Subject Flights::subject_of(const Flight& flight) const {
+  const Attempt& attempt = flight.attempt;
+  Inquiry::Subject subject{.ticket = {attempt.token, store_.location(), attempt.site, lock_file_},
+                           .version = attempt.version,
+                           .store = attempt.store,
+                           .directory = directory_,
+                           .earlier = attempt.verdict};
+  if (const Action* action = action_of(flight)) {
+    subject.cpus = action->cpus;
+    if (action->timeout) {
+      subject.ticket.overdue =
+          attempt.started.value_or(services_.machine.time()) + *action->timeout;
+    }
+  }
+  return subject;
+}
+
+Flight& Flights::add(Flight flight) {
+  flight.place = ++issued_;
+  const Token token = flight.attempt.token;
+  return flights_.emplace(token, std::move(flight)).first->second;
+}
+
+void Flights::open_inquiry(Flight& flight, Inquiry::Subject subject) {
+  flight.inquiry.emplace(std::move(subject), services_.machine, store_, *flight.lane);
+  launched_[flight.place] = &flight;
+}
+
+std::set<JobKey> Flights::adopt(Lanes& lanes, bool take_slots) {
+  JobBook& jobs = services_.ledger.jobs();
+  std::vector<Attempt> attempts = jobs.open_attempts(run_.id);
+  std::set<JobKey> adopted;
+  if (attempts.empty()) return adopted;
+  std::unordered_map<std::string_view, StepId> steps;
+  for (StepId id = 0; id < plan_.steps.size(); ++id) {
+    if (plan_.steps[id].action) steps.emplace(plan_.steps[id].action->name, id);
+  }
+  for (Attempt& attempt : attempts) {
+    const auto step = steps.find(attempt.job.action);
+    adopted.insert(attempt.job);
+    Flight& flight = add({.job = jobs.find(attempt.job).value(),
+                          .attempt = attempt,
+                          .step = step == steps.end() ? std::nullopt : std::optional{step->second},
+                          .lane = &lanes.at(attempt.executor)});
+    // So that whatever it still waits for is told to this leader's user too.
+    flight.job.wait = {};
+    Inquiry::Subject subject = subject_of(flight);
+    subject.adopted = true;
+    if (!take_slots) subject.cpus = 0;
+    open_inquiry(flight, std::move(subject));
+  }
+  return adopted;
+}
+
+void Flights::stage(Job job, StepId step, Lane& lane) {
+  if (!store_identity_) {
+    store_.put(Part::params, run_prefix(services_.ledger.id(), run_.id),
+               encode_params(run_.params));
+    store_identity_ = certain(store_identity(store_, services_.machine));
+  }
+  ++job.version;
+  job.wait = {};
+  Attempt attempt{
+      .job = job.key,
+      .version = job.version,
+      .number = job.attempts + 1,
+      .token = make_token(services_.ledger.id(), run_.id, services_.machine.random()),
+      .executor = plan_.steps[step].action->executor,
+      .site = lane.executor().site(),
+      .store = *store_identity_,
+      // Always after the run was resumed, whatever the clock does.
+      .issued = std::max(services_.machine.time(), run_.resumed.value_or(Time{}) + 1us)};
+  services_.ledger.jobs().save(job);
+  services_.ledger.jobs().add_attempt(attempt);
+  Flight& flight = add({std::move(job), std::move(attempt), step, &lane});
+  staged_[&lane][flight.place] = &flight;
+}
+
+std::size_t Flights::staged(const Lane& lane) const {
+  const auto line = staged_.find(&lane);
+  return line == staged_.end() ? 0 : line->second.size();
+}
+
+bool Flights::reserve_staged(Lane& lane) {
+  for (auto& line = staged_[&lane]; !line.empty(); line.erase(line.begin())) {
+    Flight& flight = *line.begin()->second;
+    const int cpus = action_of(flight)->cpus;
+    if (!lane.fits(cpus)) return false;
+    lane.reserve(flight.attempt.token, cpus);
+    reserved_.push_back(&flight);
+  }
+  return true;
+}
+
+void Flights::hand_over() {
+  for (Flight* flight : std::exchange(reserved_, {})) {
+    const Body body =
+        make_body(services_.ledger.id(), run_, plan_, *action_of(*flight), flight->attempt);
+    store_.put(Part::body, flight->attempt.token, body.encode());
+    Inquiry::Subject subject = subject_of(*flight);
+    flight->lane->board(subject.ticket);
+    open_inquiry(*flight, std::move(subject));
+  }
+}
+
+void Flights::give_back_room() {
+  for (const auto& [token, flight] : flights_) {
+    if (!flight.inquiry) flight.lane->leave(token);
+  }
+}
+
+void Flights::hear(const Report& report) {
+  const auto found = flights_.find(report.token);
+  if (found == flights_.end()) return;
+  Flight& flight = found->second;
+  if (!flight.inquiry) return;
+  if (std::holds_alternative<news::Deferred>(report.news)) {
+    defer(flight);
+  } else {
+    flight.inquiry->hear(report.news);
+    reflect(flight, *flight.inquiry);
+  }
+}
+
+// The attempt keeps its token and its place, and is staged once more.
+void Flights::defer(Flight& flight) {
+  flight.inquiry.reset();
+  launched_.erase(flight.place);
+  staged_[flight.lane][flight.place] = &flight;
+  flight.job.state = JobState::deferred;
+  flight.job.wait = flight.lane->hold();
+  ++flight.job.deferrals;
+  dirty_ = flight.dirty = true;
+  services_.observer.job_changed(flight.job);
+}
+
+void Flights::reflect(Flight& flight, const Inquiry& inquiry) {
+  Job& job = flight.job;
+  const JobState state = inquiry.state();
+  Wait wait = inquiry.wait();
+  if (!inquiry.answered() || (state == job.state && wait == job.wait)) return;
+  job.state = state;
+  job.wait = std::move(wait);
+  if (state == JobState::running && !flight.attempt.started) {
+    job.started = flight.attempt.started = services_.machine.time();
+    job.attempts = flight.attempt.number;
+    job.failure.reset();
+    job.exit_code.reset();
+    job.ended.reset();
+  }
+  dirty_ = flight.dirty = true;
+  services_.observer.job_changed(job);
+}
+
+void Flights::inquire() {
+  const Instant now = services_.machine.now();
+  for (auto next = launched_.begin(); next != launched_.end();) {
+    Flight& flight = *(next++)->second;
+    Inquiry& inquiry = flight.inquiry.value();
+    if (inquiry.due() > now) continue;
+    if (auto verdict = inquiry.look()) {
+      land(flight, std::move(*verdict));
+    } else {
+      reflect(flight, inquiry);
+    }
+  }
+}
+
+void Flights::recall(bool cancel) {
+  for (auto& [lane, line] : std::exchange(staged_, {})) {
+    for (const auto& [place, flight] : line) land(*flight, Verdict{});
+  }
+  for (const auto& [place, flight] : launched_) {
+    Inquiry& inquiry = flight->inquiry.value();
+    cancel ? inquiry.cancel(run_.assume_dead) : inquiry.take_back();
+  }
+}
+
+void Flights::land(Flight& flight, Verdict verdict) {
+  Attempt& attempt = flight.attempt;
+  std::vector<Part> litter = litter_of(flight, verdict);
+  if (flight.inquiry && flight.inquiry->receipt()) {
+    attempt.started = flight.inquiry->receipt()->started;
+  }
+  attempt.verdict = std::move(verdict);
+  attempt.open = false;
+  const auto delay = charge(flight.job, attempt, action_of(flight), run_);
+  if (delay > 0s) flight.job.wait.until = services_.machine.time() + *delay;
+  flight.lane->leave(attempt.token);
+  launched_.erase(flight.place);
+  on_verdict_(flight, delay);
+
+  const Token token = attempt.token;
+  unwritten_.push_back({std::move(flight.job), std::move(attempt), std::move(litter)});
+  flights_.erase(token);
+  dirty_ = true;
+}
+
+void Flights::reject(Job job) {
+  const Verdict verdict{.outcome = Outcome::failed, .failure = job.failure};
+  unwritten_.push_back({std::move(job), {.verdict = verdict}});
+  dirty_ = true;
+}
+
+bool Flights::flush() {
+  JobBook& jobs = services_.ledger.jobs();
+  if (!jobs.led_by(run_.id, run_.leader.id)) return false;
+  if (!std::exchange(dirty_, false)) return true;
+  const auto write = [&](const Job& job, const Attempt& attempt) {
+    if (!attempt.token.empty() && !jobs.update_attempt(attempt)) return false;
+    jobs.save(job);
+    return true;
+  };
+  for (Landing& landing : std::exchange(unwritten_, {})) {
+    if (!write(landing.job, landing.attempt)) return false;
+    uncommitted_.push_back(std::move(landing));
+  }
+  return std::ranges::all_of(flights_, [&](auto& entry) {
+    Flight& flight = entry.second;
+    return !std::exchange(flight.dirty, false) || write(flight.job, flight.attempt);
+  });
+}
+
+void Flights::committed() {
+  for (const auto& [job, attempt, litter] : std::exchange(uncommitted_, {})) {
+    for (const Part part : litter) {
+      if (!store_.remove(part, attempt.token)) break;
+    }
+    if (attempt.verdict && attempt.verdict->outcome != Outcome::withdrawn) {
+      services_.observer.attempt_ended(run_, job, attempt);
+    }
+  }
+}
+
+bool Flights::undecided() const {
+  return std::ranges::any_of(
+      launched_, [](const auto& entry) { return !entry.second->inquiry.value().answered(); });
+}
+
+Instant Flights::next_due() const {
+  Instant next = kNever;
+  for (const auto& [place, flight] : launched_) {
+    next = std::min(next, flight->inquiry.value().due());
+  }
+  return next;
+}
+
+std::vector<const Job*> Flights::running() const {
+  std::vector<const Job*> jobs;
+  jobs.reserve(launched_.size());
+  for (const auto& [place, flight] : launched_) jobs.push_back(&flight->job);
+  return jobs;
+}
+
+}  // namespace holdfast

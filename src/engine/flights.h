@@ -1,0 +1,120 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <optional>
+#include <set>
+#include <unordered_map>
+#include <vector>
+
+#include "engine/inquiry.h"
+#include "engine/services.h"
+#include "pipeline/plan.h"
+
+namespace holdfast {
+
+// An attempt from its intent to its verdict.
+struct Flight {
+  Job job;
+  Attempt attempt;
+  // Nothing if a resumed run no longer has the action.
+  std::optional<StepId> step;
+  Lane* lane = nullptr;
+  // The order of issue within the run.
+  std::uint64_t place = 0;
+  // Set from when it may have been handed over. Until then it is staged: on record, but unable to
+  // start.
+  std::optional<Inquiry> inquiry;
+  // Whether the ledger has yet to hear of a change.
+  bool dirty = false;
+};
+
+// The open attempts of one run, and what the ledger must be told of them.
+//
+// An intent is written at once. Other changes wait for flush(), so that many share one sync: until
+// then the job store still has all that is needed to make them again.
+class Flights {
+ public:
+  // Hears each verdict at once, and how long its job must wait to be issued again, if it will be.
+  using OnVerdict = std::function<void(const Flight&, std::optional<Duration>)>;
+
+  // All that is passed must outlive this.
+  Flights(const Services& services, const Run& run, const Plan& plan, const LockFile* lock_file,
+          OnVerdict on_verdict);
+  Flights(const Flights&) = delete;
+  Flights& operator=(const Flights&) = delete;
+  ~Flights();
+
+  // Takes on the attempts that earlier leaders left open, and gives their jobs.
+  std::set<JobKey> adopt(Lanes& lanes, bool take_slots);
+
+  // Writes the intent of the job's next attempt. Only after flush(), in the same transaction.
+  void stage(Job job, StepId step, Lane& lane);
+  [[nodiscard]] std::size_t staged(const Lane& lane) const;
+  [[nodiscard]] bool any_staged() const { return flights_.size() > launched_.size(); }
+  // Reserves room for staged attempts, in order, while there is any. True if none is left.
+  bool reserve_staged(Lane& lane);
+  // Hands over the reserved attempts. Only once their intents are on disk.
+  void hand_over();
+  // Frees the room of attempts that were reserved, but will not be handed over after all.
+  void give_back_room();
+
+  void hear(const Report& report);
+  // Looks into each attempt that is due.
+  void inquire();
+  // Withdraws every attempt that has not started; with `cancel`, also stops the others.
+  void recall(bool cancel);
+
+  // Records the end of a job that never had an attempt.
+  void reject(Job job);
+  // False if the run has another leader now, or another process has closed one of the attempts.
+  [[nodiscard]] bool flush();
+  // Clears up after, and announces, the verdicts that a commit has made durable.
+  void committed();
+
+  [[nodiscard]] bool empty() const { return flights_.empty(); }
+  [[nodiscard]] bool dirty() const { return dirty_; }
+  // Whether some adopted attempt has had no answer yet.
+  [[nodiscard]] bool undecided() const;
+  [[nodiscard]] Instant next_due() const;
+  [[nodiscard]] std::vector<const Job*> running() const;
+  [[nodiscard]] JobStore& store() const { return store_; }
+
+ private:
+  struct Landing {
+    Job job;
+    Attempt attempt;
+    // What is no longer needed in the store, in the order of removal.
+    std::vector<Part> litter;
+  };
+
+  [[nodiscard]] const Action* action_of(const Flight& flight) const;
+  [[nodiscard]] Inquiry::Subject subject_of(const Flight& flight) const;
+  Flight& add(Flight flight);
+  void open_inquiry(Flight& flight, Inquiry::Subject subject);
+  void defer(Flight& flight);
+  void reflect(Flight& flight, const Inquiry& inquiry);
+  void land(Flight& flight, Verdict verdict);
+
+  Services services_;
+  const Run& run_;
+  const Plan& plan_;
+  const LockFile* lock_file_;
+  OnVerdict on_verdict_;
+  JobStore& store_;
+  // Set when the first attempt is staged.
+  std::optional<std::string> store_identity_;
+  std::string directory_;
+
+  std::unordered_map<Token, Flight> flights_;
+  std::uint64_t issued_ = 0;
+  std::map<const Lane*, std::map<std::uint64_t, Flight*>> staged_;
+  std::vector<Flight*> reserved_;
+  // Those with an inquiry.
+  std::map<std::uint64_t, Flight*> launched_;
+  std::vector<Landing> unwritten_;
+  std::vector<Landing> uncommitted_;
+  bool dirty_ = false;
+};
+
+}  // namespace holdfast

@@ -1,0 +1,104 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "engine/lane.h"
+#include "ports/exchange.h"
+#include "ports/job_store.h"
+
+namespace holdfast {
+
+// See kStoreIdentity.
+Answer<std::string> store_identity(JobStore& store, Machine& machine);
+
+// Finds out what became of one attempt that may have been handed over.
+//
+// A receipt decides, if it is for this version and from the claim's owner. The executor is only the
+// witness of an end without one, and only for the claim's owner. An attempt that nobody has claimed
+// is fenced before it is called withdrawn. No answer is ever drawn from a read that failed.
+class Inquiry {
+ public:
+  struct Subject {
+    Ticket ticket;
+    int version = 0;
+    // The identity of the store that it was issued in.
+    std::string store;
+    int cpus = 1;
+    // Where its outputs are.
+    std::string directory;
+    // Whether an earlier leader issued it.
+    bool adopted = false;
+    // The verdict that stands unless a receipt has turned up since.
+    std::optional<Verdict> earlier;
+  };
+
+  Inquiry(Subject subject, Machine& machine, JobStore& store, Lane& lane);
+
+  void hear(const News& news);
+  // Withdraws it, unless it has started.
+  void take_back();
+  // Withdraws it or stops it. With `assume_dead`, an end that cannot be confirmed is taken on
+  // trust.
+  void cancel(bool assume_dead);
+
+  // When look() next has something to do.
+  [[nodiscard]] Instant due() const { return due_; }
+  // Never blocks.
+  std::optional<Verdict> look();
+
+  [[nodiscard]] JobState state() const;
+  [[nodiscard]] Wait wait() const;
+  // Whether there has been any answer at all about it.
+  [[nodiscard]] bool answered() const { return answered_ || doubt_ || patience_; }
+  [[nodiscard]] const std::optional<Receipt>& receipt() const { return receipt_; }
+
+ private:
+  struct Patience {
+    Instant until;
+    Wait wait;
+  };
+
+  std::optional<Verdict> investigate();
+  // These two set doubt_ and return false if the store gives no answer.
+  bool read_receipt();
+  bool find_owner();
+  std::optional<Verdict> judge(const Receipt& receipt);
+  std::optional<Verdict> judge_silence(const news::Ended& witness);
+  std::optional<Verdict> judge_fenced();
+  std::string visible_owner();
+  void keep_watch();
+  // Starts the wait for a lagging store, and says whether a read begun in this look came after it.
+  bool out_of_patience(std::string what);
+
+  Subject subject_;
+  Machine& machine_;
+  JobStore& store_;
+  Lane& lane_;
+
+  Instant due_ = kNever;
+  Instant look_began_;
+  // The executor's last word.
+  JobState said_ = JobState::submitted;
+  std::string note_;
+  bool answered_ = false;
+  bool watched_;
+  // The owner that the executor was told of, if it was asked to watch.
+  std::optional<std::string> watched_as_;
+  std::optional<news::Ended> witness_;
+  std::optional<std::string> rejection_;
+
+  std::optional<std::string> owner_;
+  std::optional<Receipt> receipt_;
+  // Why a receipt that is there does not count.
+  std::string bad_receipt_;
+  std::optional<std::string> doubt_;
+  std::optional<Patience> patience_;
+
+  bool taking_back_ = false;
+  bool cancelling_ = false;
+  bool stop_sent_ = false;
+  std::optional<Instant> presumed_dead_at_;
+};
+
+}  // namespace holdfast

@@ -1,0 +1,104 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <set>
+
+#include "engine/concurrency.h"
+#include "engine/flights.h"
+#include "engine/schedule.h"
+
+namespace holdfast {
+
+// A run that holds its locks, and names this process as its leader.
+struct Admitted {
+  Run run;
+  std::shared_ptr<const Plan> plan;
+  // Null if the run takes no locks.
+  std::unique_ptr<LockFile> lock_file;
+};
+
+// One run in the engine's hands.
+//
+// A run is either led, or collected: its leader is dead, and this process acts in that leader's
+// name, only to learn how its jobs ended and then release its locks. Collecting starts nothing, and
+// gives way as soon as a real leader takes the run.
+class LedRun {
+ public:
+  // The jobs of a collected run take none of this process's slots, unless it is to lead them later.
+  enum class Role : std::uint8_t { lead, collect, collect_own };
+
+  LedRun(const Services& services, Lanes& lanes, Admitted admitted, Role role);
+
+  void hear(const Report& report) { flights_.hear(report); }
+  // Reads what other processes have asked of the run.
+  void refresh();
+  // Draws the consequences of all that has been heard, and ends the run if nothing is left to do.
+  void advance();
+  // Reserves room for as many jobs as fit. False if some that are ready must wait.
+  bool dispatch();
+  void hand_over() { flights_.hand_over(); }
+  // While jobs end in quick succession, writes the intents of the next ones, so that none of them
+  // waits for a sync.
+  void stage_ahead();
+
+  void flush();
+  void committed();
+  // After an Error: only its lock file, and the slots of its running jobs, are of any more use.
+  void freeze();
+  [[nodiscard]] bool frozen() const { return frozen_; }
+  // Whether it has nothing to do before next_event(), short of being cancelled.
+  [[nodiscard]] bool dormant() const;
+
+  // Whether the engine should let go of it, after the next commit.
+  [[nodiscard]] bool over() const { return concluded_ || superseded_; }
+  [[nodiscard]] bool dirty() const { return flights_.dirty(); }
+  [[nodiscard]] bool undecided() const { return !schedule_ && flights_.undecided(); }
+  [[nodiscard]] Instant next_event() const;
+  // The other runs whose jobs kept one of this run's from starting, since the last call.
+  std::set<RunId> take_rivals() { return concurrency_.take_rivals(); }
+
+  [[nodiscard]] const Run& record() const { return run_; }
+  [[nodiscard]] Tally tally() const { return schedule_ ? schedule_->tally() : Tally{}; }
+  [[nodiscard]] std::vector<const Job*> running() const { return flights_.running(); }
+
+ private:
+  void on_verdict(const Flight& flight, std::optional<Duration> delay);
+  void open(Schedule& schedule, StepId step);
+  void restore(Schedule& schedule, StepId step, Job job);
+  [[nodiscard]] bool halted() const;
+  void recall_if_halted();
+  // False if some of its jobs that are ready must wait.
+  bool fill(Schedule& schedule, const std::string& executor, Lane& lane);
+  bool stage(Schedule& schedule, StepId step, Lane& lane);
+  void publish(const Wait& wait);
+  void conclude();
+  [[nodiscard]] RunState final_state() const;
+
+  Services services_;
+  Lanes& lanes_;
+  Run run_;
+  std::shared_ptr<const Plan> plan_;
+  std::unique_ptr<LockFile> lock_file_;
+  Concurrency concurrency_;
+  Flights flights_;
+  // Only for a run that is led.
+  std::optional<Schedule> schedule_;
+
+  bool has_past_;
+  bool announced_ = false;
+  bool recalled_ = false;
+  bool concluded_ = false;
+  bool superseded_ = false;
+  bool frozen_ = false;
+  // Whether a verdict has freed a place under some action's concurrency, unknown to the ledger.
+  bool freed_concurrency_ = false;
+  // How many attempts in a row have ended hard on each other's heels.
+  std::size_t streak_ = 0;
+  Instant last_verdict_;
+  // Adopted jobs that have no place in the schedule, since the file has changed. They may be doing
+  // what a new job would, so nothing starts until they have ended.
+  std::set<JobKey> unplanned_;
+};
+
+}  // namespace holdfast
