@@ -1,0 +1,62 @@
+#include "ledger/columns.h"
+
+#include <nlohmann/json.hpp>
+
+namespace holdfast {
+namespace {
+
+using nlohmann::json;
+
+template <typename Options, typename Visit>
+void visit_options(Options& options, Visit visit) {
+  visit("job_store", options.job_store);
+  visit("lock_dir", options.lock_dir);
+  visit("lock_file_prefix", options.lock_file_prefix);
+  visit("slots", options.slots);
+  visit("keep_going", options.keep_going);
+}
+
+std::string dump(const json& value) {
+  return value.empty() ? "" : value.dump(-1, ' ', false, json::error_handler_t::replace);
+}
+
+template <typename Use>
+void parse_next(Rows& rows, Use use) {
+  const auto text = rows.next<std::string>();
+  try {
+    if (!text.empty()) use(json::parse(text));
+  } catch (const json::exception&) {
+    throw rows.damaged();
+  }
+}
+
+}  // namespace
+
+std::string to_column(const Strings& list) { return list.empty() ? "" : dump(list); }
+std::string to_column(const Params& params) { return dump(params); }
+
+std::string to_column(const RunOptions& options) {
+  json object;
+  visit_options(options, [&](const char* key, const auto& option) {
+    if (option) object[key] = *option;
+  });
+  return dump(object);
+}
+
+void read_column(Rows& rows, Strings& list) {
+  parse_next(rows, [&](const json& value) { value.get_to(list); });
+}
+
+void read_column(Rows& rows, Params& params) {
+  parse_next(rows, [&](const json& value) { value.get_to(params); });
+}
+
+void read_column(Rows& rows, RunOptions& options) {
+  parse_next(rows, [&](const json& object) {
+    visit_options(options, [&]<typename T>(const char* key, std::optional<T>& option) {
+      if (object.contains(key)) option = object[key].get<T>();
+    });
+  });
+}
+
+}  // namespace holdfast

@@ -1,0 +1,20 @@
+#pragma once
+
+#include <string>
+
+#include "ledger/database.h"
+#include "ports/records.h"
+
+// Values that the ledger stores as JSON. An empty one is stored as the empty string.
+namespace holdfast {
+
+std::string to_column(const Strings& list);
+std::string to_column(const Params& params);
+std::string to_column(const RunOptions& options);
+
+// Reads the next column.
+void read_column(Rows& rows, Strings& list);
+void read_column(Rows& rows, Params& params);
+void read_column(Rows& rows, RunOptions& options);
+
+}  // namespace holdfast

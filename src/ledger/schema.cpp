@@ -1,0 +1,168 @@
+#include "ledger/schema.h"
+
+#include <array>
+
+namespace holdfast {
+namespace {
+
+// Step N takes a ledger from format N to N + 1. A released step never changes. Times are Unix
+// microseconds. Lists and maps are JSON.
+constexpr std::array kMigrations{R"sql(
+CREATE TABLE ledger (
+  id TEXT NOT NULL,
+  commits INTEGER NOT NULL
+);
+INSERT INTO ledger VALUES (lower(hex(randomblob(6))), 0);
+
+CREATE TABLE recipes (
+  id INTEGER PRIMARY KEY AUTOINCREMENT,
+  hash INTEGER NOT NULL,
+  file TEXT NOT NULL,
+  targets TEXT NOT NULL,
+  plan TEXT NOT NULL
+);
+CREATE INDEX recipes_by_hash ON recipes (hash);
+
+CREATE TABLE runs (
+  id INTEGER PRIMARY KEY AUTOINCREMENT,
+  state TEXT NOT NULL,
+  recipe INTEGER NOT NULL,
+  rank INTEGER NOT NULL,
+  served INTEGER NOT NULL,
+  due INTEGER NOT NULL DEFAULT 0,
+  assume_dead INTEGER NOT NULL,
+  leader INTEGER NOT NULL,
+  leader_host TEXT NOT NULL,
+  leader_pid INTEGER NOT NULL,
+  owner INTEGER NOT NULL,
+  created INTEGER NOT NULL,
+  started INTEGER,
+  resumed INTEGER,
+  ended INTEGER,
+  waiting_for TEXT NOT NULL,
+  waiting_until INTEGER,
+  lock_files TEXT NOT NULL,
+  options TEXT NOT NULL,
+  key TEXT,
+  params TEXT NOT NULL,
+  CHECK (ended IS NULL OR leader = 0)
+);
+CREATE INDEX runs_by_state ON runs (state);
+CREATE INDEX runs_due ON runs (rank) WHERE due = 1;
+CREATE INDEX runs_due_by_recipe ON runs (recipe, rank) WHERE due = 1;
+CREATE INDEX runs_due_later ON runs (id) WHERE due = 2;
+CREATE INDEX runs_with_leader ON runs (id) WHERE leader <> 0;
+
+CREATE TABLE keys (
+  key TEXT PRIMARY KEY,
+  run INTEGER NOT NULL,
+  given INTEGER NOT NULL,
+  resolved INTEGER NOT NULL,
+  ended_as TEXT
+) WITHOUT ROWID;
+
+CREATE TABLE locks (
+  name TEXT PRIMARY KEY,
+  run INTEGER NOT NULL,
+  since INTEGER NOT NULL,
+  held INTEGER NOT NULL
+) WITHOUT ROWID;
+CREATE INDEX locks_held ON locks (run) WHERE held = 1;
+
+CREATE TABLE waiters (
+  run INTEGER NOT NULL,
+  name TEXT NOT NULL,
+  rank INTEGER NOT NULL,
+  served INTEGER NOT NULL,
+  PRIMARY KEY (run, name)
+) WITHOUT ROWID;
+CREATE INDEX waiters_in_line ON waiters (name, served, rank, run);
+
+CREATE TABLE awaited (
+  run INTEGER NOT NULL,
+  action TEXT NOT NULL,
+  rank INTEGER NOT NULL,
+  PRIMARY KEY (run, action)
+) WITHOUT ROWID;
+
+CREATE TABLE item_lines (
+  run INTEGER NOT NULL,
+  action TEXT NOT NULL,
+  path TEXT NOT NULL,
+  lines TEXT NOT NULL,
+  PRIMARY KEY (run, action)
+);
+
+CREATE TABLE jobs (
+  run INTEGER NOT NULL,
+  action TEXT NOT NULL,
+  item TEXT NOT NULL,
+  state TEXT NOT NULL,
+  version INTEGER NOT NULL,
+  attempts INTEGER NOT NULL,
+  failures INTEGER NOT NULL,
+  deferrals INTEGER NOT NULL,
+  false_starts INTEGER NOT NULL,
+  waiting_for TEXT NOT NULL,
+  waiting_until INTEGER,
+  reason TEXT,
+  message TEXT,
+  exit_code INTEGER,
+  warnings TEXT NOT NULL,
+  started INTEGER,
+  ended INTEGER,
+  PRIMARY KEY (run, action, item),
+  CHECK (attempts <= version)
+) WITHOUT ROWID;
+
+CREATE TABLE attempts (
+  run INTEGER NOT NULL,
+  action TEXT NOT NULL,
+  item TEXT NOT NULL,
+  version INTEGER NOT NULL,
+  number INTEGER NOT NULL,
+  token TEXT NOT NULL,
+  executor TEXT NOT NULL,
+  site TEXT NOT NULL,
+  store TEXT NOT NULL,
+  issued INTEGER NOT NULL,
+  started INTEGER,
+  open INTEGER NOT NULL,
+  outcome TEXT,
+  reason TEXT,
+  message TEXT,
+  exit_code INTEGER,
+  ended INTEGER,
+  peak_memory_kib INTEGER,
+  PRIMARY KEY (run, action, item, version),
+  CHECK (open = 1 OR outcome IS NOT NULL),
+  CHECK (outcome <> 'succeeded' OR (exit_code IS 0 AND ended IS NOT NULL))
+) WITHOUT ROWID;
+CREATE UNIQUE INDEX one_open_attempt ON attempts (action, run, item) WHERE open = 1;
+)sql"};
+
+constexpr auto kFormat = static_cast<std::int64_t>(kMigrations.size());
+
+}  // namespace
+
+std::int64_t format_of(Database& database) {
+  return database.value<std::int64_t>("PRAGMA user_version").value_or(0);
+}
+
+void migrate(Database& database, const std::string& path) {
+  if (format_of(database) == kFormat) return;
+  database.begin();
+  const std::int64_t format = format_of(database);
+  if (format > kFormat) {
+    throw LedgerError{
+        broken_error("the ledger {} has format {}, and this holdfast knows only {}; upgrade it",
+                     path, format, kFormat)};
+  }
+  for (auto step = static_cast<std::size_t>(format); step < kMigrations.size(); ++step) {
+    database.script(kMigrations.at(step));
+  }
+  database.script(fmt::format("PRAGMA user_version = {}", kFormat));
+  database.commit();
+}
+
+}  // namespace holdfast

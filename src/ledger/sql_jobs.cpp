@@ -1,0 +1,185 @@
+#include "ledger/sql_jobs.h"
+
+#include "ledger/columns.h"
+
+namespace holdfast {
+namespace {
+
+constexpr std::string_view kJobColumns =
+    "run, action, item, state, version, attempts, failures, deferrals, false_starts, waiting_for, "
+    "waiting_until, exit_code, started, ended, reason, message, warnings";
+constexpr std::string_view kAttemptColumns =
+    "run, action, item, version, number, token, executor, site, store, issued, started, open, "
+    "outcome, exit_code, ended, peak_memory_kib, reason, message";
+
+struct FailureColumns {
+  std::optional<Reason> reason;
+  std::optional<std::string> message;
+};
+
+FailureColumns to_columns(const std::optional<Failure>& failure) {
+  return failure ? FailureColumns{failure->reason, failure->message} : FailureColumns{};
+}
+
+std::optional<Failure> read_failure(Rows& rows) {
+  FailureColumns columns;
+  rows.into(columns.reason, columns.message);
+  if (!columns.reason) return std::nullopt;
+  return Failure{*columns.reason, columns.message.value_or("")};
+}
+
+Job read_job(Rows& rows) {
+  Job job;
+  rows.into(job.key.run, job.key.action, job.key.item, job.state, job.version, job.attempts,
+            job.failures, job.deferrals, job.false_starts, job.wait.what, job.wait.until,
+            job.exit_code, job.started, job.ended);
+  job.failure = read_failure(rows);
+  read_column(rows, job.warnings);
+  return job;
+}
+
+std::vector<Attempt> read_attempts(Rows rows) {
+  std::vector<Attempt> attempts;
+  while (rows.step()) {
+    Attempt& attempt = attempts.emplace_back();
+    rows.into(attempt.job.run, attempt.job.action, attempt.job.item, attempt.version,
+              attempt.number, attempt.token, attempt.executor, attempt.site, attempt.store,
+              attempt.issued, attempt.started, attempt.open);
+    if (const auto outcome = rows.next<std::optional<Outcome>>()) {
+      Verdict& verdict = attempt.verdict.emplace(Verdict{.outcome = *outcome});
+      rows.into(verdict.exit_code, verdict.ended, verdict.peak_memory_kib);
+      verdict.failure = read_failure(rows);
+    }
+  }
+  return attempts;
+}
+
+}  // namespace
+
+bool SqlJobs::led_by(RunId run, LeaderId leader) {
+  db_.begin();
+  return db_.query("SELECT 1 FROM runs WHERE id = ? AND leader = ? AND ended IS NULL", run, leader)
+      .step();
+}
+
+void SqlJobs::save(const Job& job) {
+  static const std::string sql = fmt::format(
+      "REPLACE INTO jobs ({}) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+      kJobColumns);
+  const auto [reason, message] = to_columns(job.failure);
+  db_.write(sql.c_str(), job.key.run, job.key.action, job.key.item, job.state, job.version,
+            job.attempts, job.failures, job.deferrals, job.false_starts, job.wait.what,
+            job.wait.until, job.exit_code, job.started, job.ended, reason, message,
+            to_column(job.warnings));
+}
+
+void SqlJobs::add_attempt(const Attempt& attempt) {
+  db_.write(R"sql(
+    INSERT INTO attempts (run, action, item, version, number, token, executor, site, store, issued,
+                          open)
+    VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, 1))sql",
+            attempt.job.run, attempt.job.action, attempt.job.item, attempt.version, attempt.number,
+            attempt.token, attempt.executor, attempt.site, attempt.store, attempt.issued);
+}
+
+bool SqlJobs::update_attempt(const Attempt& attempt) {
+  const Verdict verdict = attempt.verdict.value_or(Verdict{});
+  const auto outcome = attempt.verdict ? std::optional{verdict.outcome} : std::nullopt;
+  const auto [reason, message] = to_columns(verdict.failure);
+  return db_.write(R"sql(
+    UPDATE attempts SET started = ?, open = ?, outcome = ?, reason = ?, message = ?, exit_code = ?,
+      ended = ?, peak_memory_kib = ?
+    WHERE run = ? AND action = ? AND item = ? AND version = ? AND open = 1)sql",
+                   attempt.started, attempt.open, outcome, reason, message, verdict.exit_code,
+                   verdict.ended, verdict.peak_memory_kib, attempt.job.run, attempt.job.action,
+                   attempt.job.item, attempt.version) == 1;
+}
+
+void SqlJobs::save_lines(RunId run, const std::string& action, const std::string& path,
+                         std::string_view text) {
+  db_.write("REPLACE INTO item_lines (run, action, path, lines) VALUES (?, ?, ?, ?)", run, action,
+            path, text);
+}
+
+void SqlJobs::await(Rank run, const Strings& actions) {
+  db_.write("DELETE FROM awaited WHERE run = ?", run.run);
+  for (const auto& action : actions) {
+    db_.write("INSERT INTO awaited (run, action, rank) VALUES (?, ?, ?)", run.run, action,
+              run.negated_priority);
+  }
+}
+
+std::vector<RunId> SqlJobs::awaiting_before(const std::string& action, Rank rank) {
+  return db_
+      .query("SELECT run FROM awaited WHERE action = ? AND (rank, run) < (?, ?) ORDER BY rank, run",
+             action, rank.negated_priority, rank.run)
+      .all<RunId>();
+}
+
+void SqlJobs::reopen(RunId run) {
+  db_.write(R"sql(
+    UPDATE attempts SET open = 1
+    WHERE run = ?1 AND outcome = 'failed' AND ended IS NULL AND reason <> 'rejected'
+      AND (action, item, version) IN (SELECT action, item, version FROM jobs WHERE run = ?1))sql",
+            run);
+  db_.write("DELETE FROM jobs WHERE run = ? AND version = 0", run);
+  db_.write(R"sql(
+    UPDATE jobs SET state = 'waiting', failures = 0, false_starts = 0, waiting_for = '',
+      waiting_until = NULL
+    WHERE run = ? AND state IN ('waiting', 'failed', 'cancelled'))sql",
+            run);
+}
+
+std::optional<std::string> SqlJobs::lines(RunId run, const std::string& action,
+                                          const std::string& path) {
+  return db_.value<std::string>(
+      "SELECT lines FROM item_lines WHERE run = ? AND action = ? AND path = ?", run, action, path);
+}
+
+bool SqlJobs::any(RunId run) {
+  return db_.query("SELECT 1 FROM jobs WHERE run = ? LIMIT 1", run).step();
+}
+
+std::optional<Job> SqlJobs::find(const JobKey& key) {
+  static const std::string sql =
+      fmt::format("SELECT {} FROM jobs WHERE run = ? AND action = ? AND item = ?", kJobColumns);
+  Rows rows = db_.query(sql.c_str(), key.run, key.action, key.item);
+  if (!rows.step()) return std::nullopt;
+  return read_job(rows);
+}
+
+void SqlJobs::each(RunId run, const std::string& action, const std::function<void(Job)>& visit) {
+  static const std::string sql =
+      fmt::format("SELECT {} FROM jobs WHERE run = ? AND action = ?", kJobColumns);
+  for (Rows rows = db_.query(sql.c_str(), run, action); rows.step();) visit(read_job(rows));
+}
+
+void SqlJobs::each_item(RunId run, const std::string& action,
+                        const std::function<void(const std::string&)>& visit) {
+  Rows rows = db_.query("SELECT item FROM jobs WHERE run = ? AND action = ?", run, action);
+  while (rows.step()) visit(rows.next<std::string>());
+}
+
+std::vector<Attempt> SqlJobs::open_attempts(RunId run) {
+  static const std::string sql = fmt::format(
+      "SELECT {} FROM attempts INDEXED BY one_open_attempt WHERE open = 1 AND run = ? "
+      "ORDER BY issued",
+      kAttemptColumns);
+  return read_attempts(db_.query(sql.c_str(), run));
+}
+
+std::vector<Attempt> SqlJobs::attempts(const JobKey& key) {
+  static const std::string sql = fmt::format(
+      "SELECT {} FROM attempts WHERE run = ? AND action = ? AND item = ? "
+      "AND outcome IS NOT 'withdrawn' ORDER BY version",
+      kAttemptColumns);
+  return read_attempts(db_.query(sql.c_str(), key.run, key.action, key.item));
+}
+
+std::vector<RunId> SqlJobs::in_flight(const std::string& action) {
+  return db_
+      .query("SELECT run FROM attempts WHERE open = 1 AND action = ? AND outcome IS NULL", action)
+      .all<RunId>();
+}
+
+}  // namespace holdfast

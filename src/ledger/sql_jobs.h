@@ -1,0 +1,36 @@
+#pragma once
+
+#include "ledger/database.h"
+#include "ports/ledger.h"
+
+namespace holdfast {
+
+class SqlJobs final : public JobBook {
+ public:
+  explicit SqlJobs(Database& database) : db_(database) {}
+
+  bool led_by(RunId run, LeaderId leader) override;
+  void save(const Job& job) override;
+  void add_attempt(const Attempt& attempt) override;
+  bool update_attempt(const Attempt& attempt) override;
+  void save_lines(RunId run, const std::string& action, const std::string& path,
+                  std::string_view text) override;
+  void await(Rank run, const Strings& actions) override;
+  std::vector<RunId> awaiting_before(const std::string& action, Rank rank) override;
+  void reopen(RunId run) override;
+  std::optional<std::string> lines(RunId run, const std::string& action,
+                                   const std::string& path) override;
+  bool any(RunId run) override;
+  std::optional<Job> find(const JobKey& key) override;
+  void each(RunId run, const std::string& action, const std::function<void(Job)>& visit) override;
+  void each_item(RunId run, const std::string& action,
+                 const std::function<void(const std::string&)>& visit) override;
+  std::vector<Attempt> open_attempts(RunId run) override;
+  std::vector<Attempt> attempts(const JobKey& key) override;
+  std::vector<RunId> in_flight(const std::string& action) override;
+
+ private:
+  Database& db_;
+};
+
+}  // namespace holdfast

@@ -1,0 +1,27 @@
+#pragma once
+
+#include "ledger/database.h"
+#include "ports/ledger.h"
+
+namespace holdfast {
+
+class SqlLocks final : public LockBook {
+ public:
+  explicit SqlLocks(Database& database) : db_(database) {}
+
+  std::optional<Tenure> tenure(const std::string& name) override;
+  std::optional<Rank> first_in_line(const std::string& name, bool served_too) override;
+  std::vector<LockSummary> summary() override;
+  void hold(RunId run, const Strings& names, Time now) override;
+  void line_up(const Run& run, const Strings& names) override;
+  void leave_lines(RunId run) override;
+  void release(RunId run) override;
+
+ private:
+  std::optional<Rank> first_of_kind(const std::string& name, bool served);
+  void call_next(const Strings& names);
+
+  Database& db_;
+};
+
+}  // namespace holdfast

@@ -1,0 +1,257 @@
+#include "ledger/sql_runs.h"
+
+#include <algorithm>
+
+#include "ledger/columns.h"
+
+namespace holdfast {
+namespace {
+
+// ?1 is the state, for the callers that put it in `scope`.
+std::string selection(std::string_view scope) {
+  return fmt::format(R"sql(
+    SELECT id, state, leader FROM runs WHERE {}
+      AND (?2 IS NULL OR recipe IN (SELECT recipes.id FROM recipes, json_each(nullif(targets, ''))
+                                    WHERE value = ?2))
+      AND (?3 IS NULL OR coalesce(ended, resumed, started, created) >= ?3)
+      AND (?4 IS NULL OR owner = ?4)
+      AND (?5 IS NULL OR recipe IN (SELECT id FROM recipes WHERE file = ?5))
+    ORDER BY id DESC)sql",
+                     scope);
+}
+
+}  // namespace
+
+std::string SqlRuns::stored_path(const std::string& file) const {
+  return parent_of(file) == project_ ? file.substr(file.rfind('/') + 1) : file;
+}
+
+RecipeId SqlRuns::add_recipe(const Recipe& recipe) {
+  const std::string file = stored_path(recipe.file);
+  const std::string targets = to_column(recipe.targets);
+  const std::int64_t hash = stable_hash(recipe.plan);
+  db_.begin();
+  const auto known = db_.value<RecipeId>(
+      "SELECT id FROM recipes WHERE hash = ? AND file = ? AND targets = ? AND plan = ?", hash, file,
+      targets, recipe.plan);
+  if (known) return *known;
+  db_.write("INSERT INTO recipes (hash, file, targets, plan) VALUES (?, ?, ?, ?)", hash, file,
+            targets, recipe.plan);
+  return db_.last_row_id();
+}
+
+std::string SqlRuns::plan(RecipeId recipe) {
+  auto plan = db_.value<std::string>("SELECT plan FROM recipes WHERE id = ?", recipe);
+  if (!plan) throw db_.damaged("a run's plan is missing");
+  return std::move(*plan);
+}
+
+RunId SqlRuns::add(const Run& run) {
+  db_.write(R"sql(
+    INSERT INTO runs (state, recipe, rank, served, assume_dead, leader, leader_host, leader_pid,
+                      owner, created, started, waiting_for, lock_files, options, key, params)
+    VALUES (?, ?, ?, ?, 0, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?))sql",
+            run.stored_state, run.recipe, run.rank().negated_priority, run.served, run.leader.id,
+            run.leader.host, run.leader.pid, run.user, run.created, run.started, run.wait.what,
+            to_column(run.lock_files), to_column(run.options), run.key, to_column(run.params));
+  return db_.last_row_id();
+}
+
+void SqlRuns::update(const Run& run) {
+  ensure(db_.in_transaction());
+  db_.write(R"sql(
+    UPDATE runs SET state = ?1, recipe = ?2, served = ?3,
+      due = CASE WHEN ?1 = 'queued' AND ?5 = 0 THEN due ELSE 0 END,
+      assume_dead = ?4, leader = ?5, leader_host = ?6, leader_pid = ?7, started = ?8, resumed = ?9,
+      ended = ?10, waiting_for = ?11, waiting_until = ?12, lock_files = ?13, options = ?14,
+      params = ?15
+    WHERE id = ?16)sql",
+            run.stored_state, run.recipe, run.served, run.assume_dead, run.leader.id,
+            run.leader.host, run.leader.pid, run.started, run.resumed, run.ended, run.wait.what,
+            run.wait.until, to_column(run.lock_files), to_column(run.options),
+            to_column(run.params), run.id);
+}
+
+std::optional<Run> SqlRuns::find(RunId id) {
+  // A leader may end its run and exit between the read and the look at its lock. So it has died on
+  // the run only if the run still names it afterwards.
+  for (LeaderId dead = 0;;) {
+    auto run = read(id);
+    if (!run || run->leader.id == 0 || run->leader.id == dead) return run;
+    run->leader_alive = presence_.present(run->leader.id);
+    if (run->leader_alive) return run;
+    dead = run->leader.id;
+  }
+}
+
+std::optional<Run> SqlRuns::read(RunId id) {
+  Rows rows = db_.query(R"sql(
+    SELECT state, recipe, -rank, served, assume_dead, leader, leader_host, leader_pid, owner,
+           created, started, resumed, ended, waiting_for, waiting_until, key, file, targets,
+           lock_files, options, params
+    FROM runs LEFT JOIN recipes ON recipes.id = recipe WHERE runs.id = ?)sql",
+                        id);
+  if (!rows.step()) return std::nullopt;
+  Run run{.id = id};
+  rows.into(run.stored_state, run.recipe, run.priority, run.served, run.assume_dead, run.leader.id,
+            run.leader.host, run.leader.pid, run.user, run.created, run.started, run.resumed,
+            run.ended, run.wait.what, run.wait.until, run.key, run.file);
+  run.file = path_from(project_, run.file);
+  read_column(rows, run.targets);
+  read_column(rows, run.lock_files);
+  read_column(rows, run.options);
+  read_column(rows, run.params);
+  return run;
+}
+
+std::vector<RunId> SqlRuns::select(const RunFilter& filter) {
+  static const std::string any = selection("?1 IS NULL");
+  static const std::string by_state = selection("state = ?1");
+  static const std::string led = selection("leader <> 0");
+  std::optional<std::string> file;
+  if (filter.file) file = stored_path(*filter.file);
+
+  std::vector<RunId> ids;
+  const auto search = [&](const std::string& sql, std::optional<RunState> state) {
+    collect(filter, db_.query(sql.c_str(), state, filter.target, filter.since, filter.user, file),
+            ids);
+  };
+  if (filter.states.empty()) search(any, std::nullopt);
+  for (const RunState state : filter.states) {
+    search(by_state, state);
+    if (state == RunState::interrupted) search(led, std::nullopt);
+  }
+  std::ranges::sort(ids, std::greater{});
+  ids.erase(std::ranges::unique(ids).begin(), ids.end());
+  if (filter.limit != 0 && ids.size() > filter.limit) ids.resize(filter.limit);
+  return ids;
+}
+
+void SqlRuns::collect(const RunFilter& filter, Rows rows, std::vector<RunId>& ids) {
+  const std::size_t before = ids.size();
+  while ((filter.limit == 0 || ids.size() - before < filter.limit) && rows.step()) {
+    const auto id = rows.next<RunId>();
+    const auto stored = rows.next<RunState>();
+    const auto leader = rows.next<LeaderId>();
+    const RunState state = effective_state(stored, leader != 0 && !presence_.present(leader));
+    if (filter.states.empty() || std::ranges::count(filter.states, state) > 0) ids.push_back(id);
+  }
+}
+
+std::vector<RunId> SqlRuns::under_way() {
+  return db_
+      .query(R"sql(
+    SELECT id FROM runs WHERE leader <> 0
+    UNION SELECT id FROM runs WHERE state = 'cancelling'
+    UNION SELECT run FROM locks INDEXED BY locks_held WHERE held = 1)sql")
+      .all<RunId>();
+}
+
+std::optional<Rank> SqlRuns::first_due(const std::set<RecipeId>& except) {
+  std::optional<Rank> first;
+  RecipeId recipe = 0;
+  const auto consider = [&](Rows rows) {
+    if (!rows.step()) return false;
+    Rank rank;
+    rows.into(recipe, rank.negated_priority, rank.run);
+    if (!except.contains(recipe)) first = std::min(rank, first.value_or(rank));
+    return true;
+  };
+  if (!consider(
+          db_.query("SELECT recipe, rank, id FROM runs WHERE due = 1 ORDER BY rank, id LIMIT 1")) ||
+      first) {
+    return first;
+  }
+  // Skipping a recipe run by run could take a million steps, so ask each recipe for its first.
+  for (recipe = 0; consider(db_.query(R"sql(
+      SELECT recipe, rank, id FROM runs WHERE due = 1 AND recipe > ?
+      ORDER BY recipe, rank, id LIMIT 1)sql",
+                                      recipe));) {
+  }
+  return first;
+}
+
+void SqlRuns::set_due(RunId id, Due due) {
+  db_.write("UPDATE runs SET due = ? WHERE id = ?", static_cast<int>(due), id);
+}
+
+RunId SqlRuns::make_due_again(RunId after, std::size_t most) {
+  const auto ids = db_.query("SELECT id FROM runs WHERE due = 2 AND id > ? ORDER BY id LIMIT ?",
+                             after, static_cast<std::int64_t>(most))
+                       .all<RunId>();
+  for (const RunId id : ids) db_.write("UPDATE runs SET due = 1 WHERE id = ? AND due = 2", id);
+  return ids.size() < most ? 0 : ids.back();
+}
+
+bool SqlRuns::any_served_left() {
+  return db_
+      .query(R"sql(
+    SELECT 1 FROM runs WHERE state IN ('queued', 'running', 'cancelling') AND served = 1
+    LIMIT 1)sql")
+      .step();
+}
+
+bool SqlRuns::any_queued() {
+  return db_.query("SELECT 1 FROM runs WHERE state = 'queued' AND served = 1 LIMIT 1").step();
+}
+
+void SqlRuns::add_key(const KeyUse& use) {
+  db_.write("INSERT INTO keys (key, run, given, resolved) VALUES (?, ?, ?, ?)", use.key, use.run,
+            use.given, use.resolved);
+}
+
+std::optional<KeyUse> SqlRuns::find_key(const std::string& key) {
+  Rows rows = db_.query("SELECT run, given, resolved, ended_as FROM keys WHERE key = ?", key);
+  if (!rows.step()) return std::nullopt;
+  KeyUse use{.key = key};
+  rows.into(use.run, use.given, use.resolved, use.ended_as);
+  return use;
+}
+
+void SqlRuns::retract(RunId id) {
+  db_.write("DELETE FROM keys WHERE key = (SELECT key FROM runs WHERE id = ?)", id);
+  ensure(db_.write("DELETE FROM runs WHERE id = ? AND started IS NULL", id) == 1);
+}
+
+std::size_t SqlRuns::forget_ended_before(Time time, std::size_t most) {
+  db_.begin();
+  const std::vector<RunId> ids = db_.query(
+                                        "SELECT id FROM runs WHERE state IN ('succeeded', "
+                                        "'failed', 'cancelled') AND ended < ? LIMIT ?",
+                                        time, static_cast<std::int64_t>(most))
+                                     .all<RunId>();
+  for (const RunId id : ids) {
+    db_.write(R"sql(
+      UPDATE keys SET ended_as = (SELECT state FROM runs WHERE id = ?1)
+      WHERE key = (SELECT key FROM runs WHERE id = ?1))sql",
+              id);
+    for (const char* sql :
+         {"DELETE FROM attempts WHERE run = ?", "DELETE FROM jobs WHERE run = ?",
+          "DELETE FROM item_lines WHERE run = ?", "DELETE FROM runs WHERE id = ?"}) {
+      db_.write(sql, id);
+    }
+  }
+  if (ids.size() < most) {
+    db_.write("DELETE FROM recipes WHERE id NOT IN (SELECT DISTINCT recipe FROM runs)");
+    // A past tenure matters only to a run that started before it and could still be resumed.
+    db_.write(R"sql(
+      DELETE FROM locks WHERE held = 0 AND since < ?1
+        AND since < coalesce((SELECT min(started) FROM runs WHERE state <> 'succeeded'), ?1))sql",
+              time);
+  }
+  return ids.size();
+}
+
+Strings SqlRuns::job_stores() {
+  return db_
+      .query(R"sql(
+    SELECT DISTINCT options ->> 'job_store' AS store FROM runs
+    WHERE options <> '' AND store IS NOT NULL)sql")
+      .all<std::string>();
+}
+
+RunId SqlRuns::last_id() {
+  return db_.value<RunId>("SELECT seq FROM sqlite_sequence WHERE name = 'runs'").value_or(0);
+}
+
+}  // namespace holdfast

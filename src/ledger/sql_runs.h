@@ -1,0 +1,46 @@
+#pragma once
+
+#include <string>
+
+#include "base/presence.h"
+#include "ledger/database.h"
+#include "ports/ledger.h"
+
+namespace holdfast {
+
+class SqlRuns final : public RunBook {
+ public:
+  // Pipeline files in `project` are stored by name alone, so that it can be moved with its state.
+  SqlRuns(Database& database, const Presence& presence, std::string project)
+      : db_(database), presence_(presence), project_(std::move(project)) {}
+
+  RecipeId add_recipe(const Recipe& recipe) override;
+  std::string plan(RecipeId recipe) override;
+  RunId add(const Run& run) override;
+  void update(const Run& run) override;
+  std::optional<Run> find(RunId id) override;
+  std::vector<RunId> select(const RunFilter& filter) override;
+  std::vector<RunId> under_way() override;
+  std::optional<Rank> first_due(const std::set<RecipeId>& except) override;
+  void set_due(RunId id, Due due) override;
+  RunId make_due_again(RunId after, std::size_t most) override;
+  bool any_queued() override;
+  bool any_served_left() override;
+  void add_key(const KeyUse& use) override;
+  std::optional<KeyUse> find_key(const std::string& key) override;
+  void retract(RunId id) override;
+  std::size_t forget_ended_before(Time time, std::size_t most) override;
+  Strings job_stores() override;
+  RunId last_id() override;
+
+ private:
+  [[nodiscard]] std::string stored_path(const std::string& file) const;
+  std::optional<Run> read(RunId id);
+  void collect(const RunFilter& filter, Rows rows, std::vector<RunId>& ids);
+
+  Database& db_;
+  const Presence& presence_;
+  std::string project_;
+};
+
+}  // namespace holdfast
