@@ -1,0 +1,45 @@
+#pragma once
+
+#include <string>
+
+#include "base/files.h"
+#include "ports/job_store.h"
+
+namespace holdfast {
+
+// A job store in a directory:
+//
+//   format                   the version of this layout
+//   live/<name>.<part>       bodies, claims, receipts and parameters, until the ledger has the
+//   verdict logs/<token>.log         the output of attempts that printed something
+//
+// A claim is a file that names its owner, put in place with link(), which is atomic even on NFS.
+class DirectoryStore final : public JobStore {
+ public:
+  // Touches nothing.
+  explicit DirectoryStore(std::string root) : root_(std::move(root)) {}
+
+  [[nodiscard]] std::string path(Part part, const std::string& name) const;
+
+  void prepare() override;
+  void put(Part part, const std::string& name, std::string_view bytes) override;
+  Answer<std::optional<std::string>> get(Part part, const std::string& name) override;
+  Answer<std::string> claim(const Token& token, std::string_view owner) override;
+  bool remove(Part part, const std::string& name) override;
+  Strings list(Part part) override;
+  [[nodiscard]] const std::string& location() const override { return root_; }
+
+ private:
+  // False if it has none yet.
+  bool check_format();
+  [[nodiscard]] std::string directory(Part part) const;
+  [[nodiscard]] bool link_last_claim(const std::string& claim, std::string_view owner) const;
+
+  std::string root_;
+  bool format_known_ = false;
+  // One owner's claims can share a file, which saves making one for each.
+  Fd last_claim_;
+  std::string last_owner_;
+};
+
+}  // namespace holdfast
