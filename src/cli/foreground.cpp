@@ -1,0 +1,109 @@
+#include "cli/foreground.h"
+
+#include <csignal>
+
+#include "cli/leadership.h"
+#include "cli/narrator.h"
+#include "cli/outcome.h"
+#include "cli/progress.h"
+#include "engine/applicant.h"
+#include "engine/queue.h"
+
+namespace holdfast {
+namespace {
+
+Duration patience_of(const Settings& settings) {
+  const auto text = settings.text("wait");
+  if (!text) return 0s;
+  if (const auto duration = parse_duration(*text)) return *duration;
+  const auto on = parse_boolean(*text);
+  if (!on) throw settings.wrong("wait", kDurationForms);
+  return *on ? kLongestDuration : 0s;
+}
+
+Error refusal(const Project& project, const Blocked& blocked, Duration patience) {
+  const std::string see = project.command(
+      blocked.obstacles.empty() ? "locks" : fmt::format("status {}", blocked.obstacles[0].run.id));
+  const std::string advice = patience == 0s
+                                 ? "Wait with --wait, or see"
+                                 : fmt::format("Gave up after {}; see", format_duration(patience));
+  return {Exit::locked, fmt::format("{}. {}: {}", blocked.describe(), advice, see)};
+}
+
+// Turns the engine until the applicant's run has ended, or will not start. False if a signal ended
+// that early.
+bool drive(Leadership& leadership, Applicant& applicant, Screen& screen, bool show_progress,
+           const std::function<void()>& on_start) {
+  Engine& engine = leadership.engine();
+  Ledger& ledger = leadership.services().ledger;
+  Signals signals{{SIGINT, SIGTERM}};
+  Progress progress{screen};
+  for (bool started = false, cancelling = false;;) {
+    Instant next = engine.turn(applicant);
+    const bool pending = std::holds_alternative<Applicant::Pending>(applicant.state());
+    const bool entered = std::holds_alternative<Applicant::Entered>(applicant.state());
+    const LedRun* run = entered ? engine.find(applicant.run()) : nullptr;
+    if (entered && !std::exchange(started, true)) on_start();
+    if (!pending && run == nullptr) return true;
+    if (run != nullptr && show_progress) next = std::min(next, progress.update(*run));
+
+    if (!leadership.sleep(next, signals).signal) continue;
+    if (pending) {
+      applicant.give_up();
+    } else {
+      request_cancel(ledger, applicant.run(), false, wall_now());
+      engine.refresh_soon();
+    }
+    engine.commit();
+    if (pending || std::exchange(cancelling, true)) return false;
+  }
+}
+
+}  // namespace
+
+Error occupied(const Project& project, const Run& run) {
+  const std::string verb = run.state() == RunState::cancelling ? "cancel" : "wait";
+  const std::string leader = run.leader_alive ? fmt::format(" ({})", run.leader.describe()) : "";
+  return {Exit::locked,
+          fmt::format("run {} is {}{}. Follow it with: {}", run.id, name_of(run.state()), leader,
+                      project.command(fmt::format("{} {}", verb, run.id)))};
+}
+
+Foreground::Foreground(Project& project)
+    : project_(project), patience_(patience_of(project.settings())) {
+  if (!project.settings().flag("detach")) return;
+  project.close_ledger();
+  detachment_.emplace();
+}
+
+Led Foreground::lead(const Blueprint& blueprint, Draft draft, bool reopen_ended) {
+  const bool silent = project_.quiet() || detachment_;
+  Screen screen;
+  Narrator narrator{screen, silent ? Narrator::Style::silent : Narrator::Style::actions};
+  Leadership leadership{project_, narrator, draft.run.options.slots};
+  Applicant applicant{
+      leadership.services(), blueprint, std::move(draft), {patience_, reopen_ended}};
+  const bool finished = drive(leadership, applicant, screen, !silent, [&] {
+    if (!detachment_) return;
+    print_run_id(project_, applicant.run());
+    detachment_->leave();
+  });
+  screen.show({});
+
+  if (const auto* taken = std::get_if<Applicant::Taken>(&applicant.state())) {
+    return {taken->run};
+  }
+  if (const auto* blocked = std::get_if<Blocked>(&applicant.state())) {
+    if (!finished) return {applicant.run(), Exit::cancelled};
+    throw refusal(project_, *blocked, patience_);
+  }
+  if (!finished) {
+    throw Error{
+        Exit::cancelled,
+        fmt::format("run {} keeps its locks until its jobs have stopped. Confirm it with: {}",
+                    applicant.run(), project_.command(fmt::format("cancel {}", applicant.run())))};
+  }
+  return {applicant.run(), report_outcome(project_, await_run(project_, applicant.run(), {}))};
+}
+
+}  // namespace holdfast

@@ -1,0 +1,109 @@
+#include "cli/project.h"
+
+#include <unistd.h>
+
+#include "pipeline/read_file.h"
+#include "store/directory_store.h"
+#include "worker/process_tree.h"
+
+namespace holdfast {
+
+Project::Project(const CommandLine& line)
+    : operands_(line.operands),
+      settings_(line),
+      file_name_(settings_.path("file").value_or("holdfast.yaml")),
+      file_path_(real_path(file_name_)),
+      state_directory_(real_path(
+          settings_.path("state-dir").value_or(path_from(parent_of(file_path_), ".holdfast")))) {
+  if (settings_.text("ledger")) {
+    // The value is left out of the message, since a URL may hold a password.
+    throw usage_error("the ledger cannot be set: this release keeps it in the state directory");
+  }
+  // A wrong setting is refused at once, whether or not this verb would have used it.
+  std::ignore = run_options();
+  std::ignore = settings_.duration("job-store-timeout");
+  std::ignore = settings_.duration("requeue-delay");
+}
+
+const PipelineFile& Project::file() {
+  if (!file_) file_ = read_pipeline_file(file_name_);
+  return *file_;
+}
+
+SqliteLedger& Project::ledger() {
+  if (!ledger_) ledger_ = std::make_unique<SqliteLedger>(state_directory_);
+  return *ledger_;
+}
+
+SqliteLedger* Project::existing_ledger() {
+  return ledger_ || SqliteLedger::exists(state_directory_) ? &ledger() : nullptr;
+}
+
+RunOptions Project::run_options() const {
+  const auto directory = [&](std::string_view name) -> std::optional<std::string> {
+    const auto path = settings_.path(name);
+    return path ? std::optional{real_path(*path)} : std::nullopt;
+  };
+  RunOptions options{.job_store = directory("job-store"),
+                     .lock_dir = directory("lock-dir"),
+                     .lock_file_prefix = settings_.text("lock-file-prefix"),
+                     .slots = settings_.integer("jobs", 1),
+                     .keep_going = settings_.boolean("keep-going")};
+  if (const auto& prefix = options.lock_file_prefix;
+      prefix && (prefix->find('/') != std::string::npos || !is_text(*prefix))) {
+    throw settings_.wrong("lock-file-prefix", "the start of a file's name, with no '/'");
+  }
+  return options;
+}
+
+Run Project::request() const {
+  Run run{.key = settings_.text("key"),
+          .options = run_options(),
+          .user = getuid(),
+          .created = wall_now()};
+  for (const auto& assignment : settings_.all("param")) {
+    const std::size_t equals = assignment.find('=');
+    if (equals == std::string::npos) {
+      throw usage_error("-p takes NAME=VALUE, not '{}'", printable(assignment));
+    }
+    run.params[assignment.substr(0, equals)] = assignment.substr(equals + 1);
+  }
+  return run;
+}
+
+std::string Project::store_path(const RunOptions& options) const {
+  return options.job_store.value_or(state_directory_ + "/store");
+}
+
+LockDirectory Project::lock_directory() const { return LockDirectory{state_directory_ + "/locks"}; }
+
+Reporter Project::reporter() {
+  return {ledger_.get(),
+          [this](const Run& run, const Attempt& attempt) { return probe(run, attempt); }};
+}
+
+JobState Project::probe(const Run& run, const Attempt& attempt) const {
+  if (Presence{SqliteLedger::presence_path(state_directory_)}.present(mark_of(attempt.token))) {
+    return JobState::running;
+  }
+  DirectoryStore store{store_path(run.options)};
+  const auto has = [&](Part part) -> std::optional<bool> {
+    const auto answer = store.get(part, attempt.token);
+    const auto* bytes = std::get_if<std::optional<std::string>>(&answer);
+    return bytes == nullptr ? std::nullopt : std::optional{bytes->has_value()};
+  };
+  if (has(Part::receipt) == true) return JobState::verifying;
+  return has(Part::claim) == false ? JobState::waiting : JobState::unknown;
+}
+
+std::string Project::command(const std::string& words) const {
+  std::string text = "holdfast " + words;
+  for (const std::string_view name : {"file", "config", "state-dir"}) {
+    if (!settings_.on_command_line(name)) continue;
+    text += fmt::format(" {} {}", name == "file" ? "-f" : fmt::format("--{}", name),
+                        shell_quote(settings_.text(name).value_or("")));
+  }
+  return text;
+}
+
+}  // namespace holdfast

@@ -1,0 +1,61 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "cli/settings.h"
+#include "ledger/sqlite_ledger.h"
+#include "locks/lock_directory.h"
+#include "report/run_report.h"
+
+namespace holdfast {
+
+// What every verb starts from: its settings, the pipeline file and the state beside it. Nothing is
+// read or made until it is asked for.
+class Project {
+ public:
+  explicit Project(const CommandLine& line);
+
+  [[nodiscard]] const Strings& operands() const { return operands_; }
+  [[nodiscard]] const Settings& settings() const { return settings_; }
+  [[nodiscard]] bool json() const { return settings_.flag("json"); }
+  [[nodiscard]] bool quiet() const { return settings_.flag("quiet"); }
+
+  // As the user named it, and from the root.
+  [[nodiscard]] const std::string& file_name() const { return file_name_; }
+  [[nodiscard]] const std::string& file_path() const { return file_path_; }
+  const PipelineFile& file();
+
+  [[nodiscard]] const std::string& state_directory() const { return state_directory_; }
+  // Makes it if need be.
+  SqliteLedger& ledger();
+  // Null if there is none.
+  SqliteLedger* existing_ledger();
+  // Drops the open transaction and, with it, this process's life as a leader.
+  void close_ledger() { ledger_.reset(); }
+
+  // The options that stay with a run, as far as they are set.
+  [[nodiscard]] RunOptions run_options() const;
+  // A new run as this command asks for it.
+  [[nodiscard]] Run request() const;
+  [[nodiscard]] std::string store_path(const RunOptions& options) const;
+  [[nodiscard]] LockDirectory lock_directory() const;
+  Reporter reporter();
+
+  // "holdfast <words>", with what it takes to find this project from where the user stands.
+  [[nodiscard]] std::string command(const std::string& words) const;
+
+ private:
+  [[nodiscard]] JobState probe(const Run& run, const Attempt& attempt) const;
+
+  Strings operands_;
+  Settings settings_;
+  std::string file_name_;
+  std::string file_path_;
+  std::string state_directory_;
+  std::optional<PipelineFile> file_;
+  std::unique_ptr<SqliteLedger> ledger_;
+};
+
+}  // namespace holdfast
