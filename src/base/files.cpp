@@ -2,6 +2,7 @@
 
 #include <dirent.h>
 #include <fcntl.h>
+#include <poll.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -83,6 +84,22 @@ std::string read_at(int fd, const std::string& path, std::int64_t offset, std::s
   if (count < 0) throw os_error("read", path);
   bytes.resize(static_cast<std::size_t>(count));
   return bytes;
+}
+
+bool read_available(int fd, std::string& bytes) {
+  std::array<char, 4096> block{};
+  for (pollfd source{fd, POLLIN}; poll(&source, 1, 0) > 0;) {
+    const ssize_t count = read(fd, block.data(), block.size());
+    if (count <= 0) return true;
+    bytes.append(block.data(), static_cast<std::size_t>(count));
+  }
+  return false;
+}
+
+std::pair<Fd, Fd> open_pipe() {
+  std::array<int, 2> ends{};
+  if (pipe2(ends.data(), O_CLOEXEC) != 0) throw os_error("open", "a pipe");
+  return {Fd{ends[0]}, Fd{ends[1]}};
 }
 
 void write_all(int fd, const std::string& path, std::string_view bytes) {

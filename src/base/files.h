@@ -61,6 +61,11 @@ std::optional<std::string> read_users_file(const std::string& path, std::size_t 
 // Up to `size` bytes from `offset`.
 std::string read_at(int fd, const std::string& path, std::int64_t offset, std::size_t size);
 
+// Appends what can be read without waiting. True at the end of the input.
+bool read_available(int fd, std::string& bytes);
+// The end to read, and the end to write.
+std::pair<Fd, Fd> open_pipe();
+
 void write_all(int fd, const std::string& path, std::string_view bytes);
 void write_file(const std::string& path, std::string_view bytes);
 // Readers see the old content or the new, never a part. Not synced.

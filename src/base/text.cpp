@@ -85,6 +85,13 @@ bool is_text(std::string_view text) {
 
 bool has_control_character(std::string_view text) { return std::ranges::any_of(text, is_control); }
 
+bool is_word(std::string_view text, std::string_view marks) {
+  return !text.empty() && std::ranges::all_of(text, [&](char c) {
+    return std::isalnum(static_cast<unsigned char>(c)) != 0 ||
+           marks.find(c) != std::string_view::npos;
+  });
+}
+
 std::string printable(std::string_view text) {
   std::string shown;
   for (const char c : text) {

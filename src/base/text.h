@@ -28,6 +28,8 @@ std::optional<bool> parse_boolean(std::string_view text);
 // Whether `text` is UTF-8 with no NUL: fit for JSON, an argument and the environment.
 bool is_text(std::string_view text);
 bool has_control_character(std::string_view text);
+// Whether `text` is one or more ASCII letters, digits and `marks`.
+bool is_word(std::string_view text, std::string_view marks);
 // `text` on one line, with control characters spelt out, so that it cannot drive a terminal.
 std::string printable(std::string_view text);
 // At most `most` characters, with "..." if there were more.

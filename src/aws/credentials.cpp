@@ -1,0 +1,113 @@
+#include "aws/credentials.h"
+
+#include <sys/mman.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <csignal>
+#include <ctime>
+#include <nlohmann/json.hpp>
+
+#include "aws/profile.h"
+#include "base/process.h"
+
+namespace holdfast::aws {
+namespace {
+
+constexpr Duration kRefreshAhead = 5min;
+constexpr Duration kBetweenRefreshes = 30s;
+constexpr Duration kBetweenTries = 2s;
+constexpr Duration kLongestFetch = 1min;
+constexpr std::size_t kLongestComplaint = 300;
+
+std::optional<Time> parse_expiry(const std::string& text) {
+  std::tm parts{};
+  const char* rest = strptime(text.c_str(), "%Y-%m-%dT%H:%M:%S", &parts);
+  if (rest == nullptr) return std::nullopt;
+  const std::size_t zone = text.find_first_of("Z+-", static_cast<std::size_t>(rest - text.c_str()));
+  if (zone != std::string::npos) strptime(text.c_str() + zone, "%z", &parts);
+  const std::chrono::seconds offset{parts.tm_gmtoff};
+  return Time{std::chrono::seconds{timegm(&parts)} - offset};
+}
+
+}  // namespace
+
+Credentials::Credentials() {
+  Keys keys{variable("AWS_ACCESS_KEY_ID"), variable("AWS_SECRET_ACCESS_KEY"),
+            variable("AWS_SESSION_TOKEN")};
+  from_environment_ = !keys.id.empty() && !keys.secret.empty();
+  if (from_environment_) keys_ = std::move(keys);
+}
+
+std::optional<Result<Keys>> Credentials::get() {
+  if (from_environment_) return *keys_;
+  if (output_) read_output();
+  const Time time = wall_now();
+  if (time >= expires_) keys_.reset();
+  if (!output_ && (!keys_ || time + kRefreshAhead >= expires_) && steady_now() >= next_fetch_) {
+    start_fetch();
+  }
+  if (keys_) return *keys_;
+  if (output_) return std::nullopt;
+  return failure_.value_or(Failure{Failure::Kind::outage, "", "the AWS credentials have expired"});
+}
+
+void Credentials::distrust(const Keys& keys) {
+  if (from_environment_ || !keys_ || keys_->id != keys.id || keys_->token != keys.token) return;
+  keys_.reset();
+  next_fetch_ = std::min(next_fetch_, steady_now() + kBetweenTries);
+}
+
+void Credentials::start_fetch() {
+  printed_.clear();
+  fetch_deadline_ = steady_now() + kLongestFetch;
+  try {
+    auto [ours, theirs] = open_pipe();
+    complaints_ = Fd{memfd_create("aws", MFD_CLOEXEC)};
+    fetcher_ =
+        spawn({.program = "aws",
+               .arguments = {"aws", "configure", "export-credentials", "--format", "process"},
+               .directory = ".",
+               .descriptors = {{theirs.get(), STDOUT_FILENO}, {complaints_.get(), STDERR_FILENO}}});
+    output_ = std::move(ours);
+  } catch (const Error& error) {
+    fail(error.what());
+  }
+}
+
+void Credentials::read_output() {
+  const bool ended = read_available(output_.get(), printed_);
+  if (!ended && steady_now() < fetch_deadline_) return;
+  output_ = Fd{};
+  if (!ended) kill(-fetcher_, SIGKILL);
+  waitpid(fetcher_, nullptr, WNOHANG);
+  adopt(std::exchange(printed_, ""));
+}
+
+void Credentials::adopt(const std::string& printed) {
+  const auto found = nlohmann::json::parse(printed, nullptr, false);
+  const auto text = [&](const char* name) {
+    return found.contains(name) && found[name].is_string() ? found[name].get<std::string>() : "";
+  };
+  if (text("AccessKeyId").empty()) {
+    const std::string said =
+        read_at(complaints_.get(), "the AWS CLI's errors", 0, kLongestComplaint);
+    fail("`aws configure export-credentials` gave none: " + printable(trim(said)));
+    return;
+  }
+  keys_ = {text("AccessKeyId"), text("SecretAccessKey"), text("SessionToken")};
+  expires_ = parse_expiry(text("Expiration")).value_or(Time::max());
+  ever_had_ = true;
+  failure_.reset();
+  next_fetch_ = steady_now() +
+                std::clamp<Duration>((expires_ - wall_now()) / 2, kBetweenTries, kBetweenRefreshes);
+}
+
+void Credentials::fail(const std::string& why) {
+  const std::string message = "no AWS credentials: none are in the environment, and " + why;
+  failure_ = ever_had_ ? Failure{Failure::Kind::outage, "", message}
+                       : Failure{Failure::Kind::refused, std::string{kNotSetUp}, message};
+  next_fetch_ = steady_now() + (keys_ ? kBetweenRefreshes : kBetweenTries);
+}
+
+}  // namespace holdfast::aws
