@@ -26,6 +26,13 @@ bool takes(const VerbSpec& verb, const OptionSpec& option) {
   return option.scope != OptionSpec::Scope::verb;
 }
 
+// CLI11 takes only a plain word.
+std::string operand_name(const VerbSpec& verb) {
+  std::string name{verb.most_operands == 2 ? "RUN_AND_ACTION" : verb.operands};
+  std::erase_if(name, [](char c) { return c == '[' || c == ']'; });
+  return name;
+}
+
 Error unexpected(const std::string& word, const VerbSpec* verb) {
   Strings known;
   if (word.starts_with('-')) {
@@ -34,7 +41,9 @@ Error unexpected(const std::string& word, const VerbSpec* verb) {
         known.push_back(fmt::format("--{}", option.name));
     }
   } else if (verb == nullptr) {
-    for (const VerbSpec& spec : all_verbs()) known.emplace_back(spec.name);
+    for (const VerbSpec& spec : all_verbs()) {
+      if (!spec.help.empty()) known.emplace_back(spec.name);
+    }
   }
   std::string_view name = word;
   const std::string hint = suggestion(take_until(name, '='), known);
@@ -58,18 +67,19 @@ std::optional<CommandLine> parse_command_line(int argc, const char* const* argv)
   CommandLine line;
   for (const VerbSpec& verb : all_verbs()) {
     CLI::App* command = app.add_subcommand(std::string{verb.name}, std::string{verb.help});
-    command->group("Commands")->preparse_callback([&, command](std::size_t /*remaining*/) {
-      line.verb = &verb;
-      for (const OptionSpec& spec : all_options()) {
-        if (takes(verb, spec)) declared.emplace_back(&spec, declare(*command, spec));
-      }
-      if (verb.most_operands == 0) return;
-      command->add_option(verb.most_operands == 2 ? "RUN_AND_ACTION" : std::string{verb.operands})
-          ->expected(0, -1)
-          ->allow_extra_args()
-          ->type_name("")
-          ->each([&](const std::string& operand) { line.operands.push_back(operand); });
-    });
+    command->group(verb.help.empty() ? "" : "Commands")
+        ->preparse_callback([&, command](std::size_t /*remaining*/) {
+          line.verb = &verb;
+          for (const OptionSpec& spec : all_options()) {
+            if (takes(verb, spec)) declared.emplace_back(&spec, declare(*command, spec));
+          }
+          if (verb.most_operands == 0) return;
+          command->add_option(operand_name(verb))
+              ->expected(0, -1)
+              ->allow_extra_args()
+              ->type_name("")
+              ->each([&](const std::string& operand) { line.operands.push_back(operand); });
+        });
   }
 
   try {

@@ -4,7 +4,6 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include <array>
 #include <csignal>
 #include <tuple>
 
@@ -14,10 +13,8 @@
 namespace holdfast {
 
 Detachment::Detachment() {
-  std::array<int, 2> ends{};
-  if (pipe2(ends.data(), O_CLOEXEC) != 0) throw os_error("open", "a pipe");
-  const Fd from_child{ends[0]};
-  to_parent_ = Fd{ends[1]};
+  Fd from_child;
+  std::tie(from_child, to_parent_) = open_pipe();
   std::ignore = std::signal(SIGCHLD, SIG_DFL);
   const pid_t child = fork();
   if (child < 0) throw os_error("start", "a background process");

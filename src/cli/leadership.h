@@ -1,12 +1,10 @@
 #pragma once
 
-#include <map>
-
 #include "base/events.h"
 #include "cli/project.h"
+#include "cli/real_machine.h"
 #include "engine/engine.h"
 #include "executors/local/local_executor.h"
-#include "store/directory_store.h"
 
 namespace holdfast {
 
@@ -19,30 +17,16 @@ class Leadership {
   Engine& engine() { return engine_; }
   [[nodiscard]] const Services& services() const { return services_; }
 
-  // Sleeps until an executor has news, a signal comes, the doorbell rings or `deadline` passes.
+  // Sleeps until an executor has news, a signal comes, the doorbell rings, one of `others` can be
+  // read or `deadline` passes.
   struct Wakeup {
     bool signal = false;
     bool doorbell = false;
   };
-  Wakeup sleep(Instant deadline, Signals& signals);
+  Wakeup sleep(Instant deadline, Signals& signals, const std::vector<int>& others = {});
 
  private:
-  class RealMachine final : public Machine {
-   public:
-    explicit RealMachine(const Project& project) : project_(project) {}
-
-    Time time() override { return wall_now(); }
-    Instant now() override { return steady_now(); }
-    std::uint64_t random() override;
-    Answer<std::optional<FileInfo>> look_at(const std::string& path) override;
-    std::string read_lines(const std::string& path) override;
-    JobStore& job_store(const RunOptions& options) override;
-
-   private:
-    const Project& project_;
-    std::map<std::string, DirectoryStore> stores_;
-  };
-
+  Project& project_;
   SqliteLedger& ledger_;
   RealMachine machine_;
   LockDirectory lock_files_;

@@ -43,6 +43,7 @@ constexpr auto kOptions = std::to_array<OptionSpec>({
   {"follow", "", verb, "", "Keep printing until the jobs end"},
   {"item", "", verb, "ITEM", "Only the job for this item"},
   {"attempt", "", verb, "N", "This attempt, rather than the last"},
+  {"executors", "", verb, "", "Also try the access that each executor and intake needs"},
   {"older-than", "", verb, "DURATION", "Only runs that ended this long ago (30d)"},
 });
 
@@ -59,10 +60,12 @@ constexpr auto kVerbs = std::to_array<VerbSpec>({
   {"wait", verbs::wait, "RUN", 1, 1, "quiet", "Wait for a run, and exit as it did"},
   {"cancel", verbs::cancel, "RUN", 0, -1, "assume-dead quiet state target since", "Stop runs, and wait until they have stopped"},
   {"locks", verbs::locks, "", 0, 0, "", "Show who holds which lock, and who waits"},
-  {"check", verbs::check, "", 0, 0, "quiet", "Validate the pipeline file"},
+  {"pool", verbs::pool, "[reap]", 0, 1, "", "Show EMR clusters, their leases and steps; `pool reap` ends idle ones"},
+  {"check", verbs::check, "", 0, 0, "quiet executors", "Validate the pipeline file"},
   {"list", verbs::list, "", 0, 0, "", "List the pipelines and actions"},
   {"init", verbs::init, "", 0, 0, "", "Write a starter pipeline file"},
   {"gc", verbs::gc, "", 0, 0, "older-than quiet", "Delete the history and logs of old runs"},
+  {"intake", verbs::intake, "NAME", 1, 1, "until-idle", ""},
 });
 // clang-format on
 

@@ -34,6 +34,7 @@ struct VerbSpec {
   int most_operands = 0;
   // Separated by spaces.
   std::string_view options;
+  // Empty for a verb that only holdfast itself uses.
   std::string_view help;
 };
 

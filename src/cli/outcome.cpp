@@ -1,7 +1,5 @@
 #include "cli/outcome.h"
 
-#include <fcntl.h>
-
 #include <deque>
 #include <thread>
 
@@ -9,14 +7,13 @@
 #include "cli/output.h"
 #include "report/describe.h"
 #include "report/json.h"
-#include "store/directory_store.h"
 
 namespace holdfast {
 namespace {
 
 constexpr std::size_t kMostFailuresShown = 5;
 constexpr std::size_t kTailLines = 15;
-constexpr std::int64_t kTailBytes = 4096;
+constexpr std::size_t kTailBytes = 4096;
 
 // Drops the escape sequences with which programs colour their output.
 std::string without_colour(std::string_view line) {
@@ -29,13 +26,10 @@ std::string without_colour(std::string_view line) {
   return plain.append(line);
 }
 
-std::deque<std::string> log_tail(const std::string& path) {
+std::deque<std::string> log_tail(JobStore& store, const Token& token) {
   std::deque<std::string> lines;
   try {
-    const Fd log = open_if_exists(path, O_RDONLY);
-    if (!log) return lines;
-    const std::int64_t from = std::max<std::int64_t>(0, file_info(log.get()).size - kTailBytes);
-    const std::string bytes = read_at(log.get(), path, from, kTailBytes);
+    const std::string bytes = store.read_log(token, std::nullopt, kTailBytes);
     for (std::string_view rest = bytes; !rest.empty();) {
       lines.push_back(printable(without_colour(take_line(rest))));
       if (lines.size() > kTailLines) lines.pop_front();
@@ -52,8 +46,8 @@ std::string describe_failure(Project& project, const Run& run, const Job& job) {
   text += fmt::format(" ({})\n", describe(job.failure.value_or(Failure{})));
   const auto attempts = project.ledger().jobs().attempts(job.key);
   if (attempts.empty()) return text;
-  const DirectoryStore store{project.store_path(run.options)};
-  for (const auto& line : log_tail(store.path(Part::log, attempts.back().token))) {
+  for (const auto& line :
+       log_tail(project.job_store(run, attempts.back()), attempts.back().token)) {
     text += fmt::format("  | {}\n", line);
   }
   return text;
@@ -67,7 +61,7 @@ std::string advice(const Project& project, const Run& run, const std::vector<Job
     if (!job.item.empty()) words += " --item=" + printable(shell_quote(job.item));
     text += fmt::format("The whole log: {}\n", project.command(words));
   }
-  if (run.state() == RunState::succeeded) return text;
+  if (run.state() == RunState::succeeded || run.refused) return text;
   std::string words = fmt::format("resume {}", run.id);
   if (run.state() == RunState::cancelling) words = fmt::format("cancel {}", run.id);
   if (run.state() == RunState::interrupted && run.served) words = "serve";
@@ -139,7 +133,9 @@ Run await_run(Project& project, RunId id, Instant deadline) {
 
 void print_run_json(Project& project, const Run& run) {
   Reporter reporter = project.reporter();
-  std::string head = dump(run_json(run, reporter.wait_of(run)));
+  Json facts = run_json(run, reporter.wait_of(run));
+  facts["message"] = text_or_null(run.message);
+  std::string head = dump(facts);
   head.pop_back();
   print(head + R"(,"jobs":)");
   JsonArray jobs;

@@ -2,8 +2,8 @@
 
 #include <unistd.h>
 
+#include "cli/cloud.h"
 #include "pipeline/read_file.h"
-#include "store/directory_store.h"
 #include "worker/process_tree.h"
 
 namespace holdfast {
@@ -25,6 +25,8 @@ Project::Project(const CommandLine& line)
   std::ignore = settings_.duration("requeue-delay");
 }
 
+Project::~Project() = default;
+
 const PipelineFile& Project::file() {
   if (!file_) file_ = read_pipeline_file(file_name_);
   return *file_;
@@ -44,6 +46,10 @@ RunOptions Project::run_options() const {
     const auto path = settings_.path(name);
     return path ? std::optional{real_path(*path)} : std::nullopt;
   };
+  if (in_s3(settings_.text("job-store").value_or(""))) {
+    throw settings_.wrong("job-store",
+                          "a directory, for local jobs; an executor names its own job_store");
+  }
   RunOptions options{.job_store = directory("job-store"),
                      .lock_dir = directory("lock-dir"),
                      .lock_file_prefix = settings_.text("lock-file-prefix"),
@@ -71,29 +77,43 @@ Run Project::request() const {
   return run;
 }
 
-std::string Project::store_path(const RunOptions& options) const {
-  return options.job_store.value_or(state_directory_ + "/store");
+Cloud& Project::cloud() {
+  if (!cloud_) cloud_ = std::make_unique<Cloud>();
+  return *cloud_;
+}
+
+JobStore& Project::job_store(const RunOptions& options, const ExecutorSpec* spec) {
+  if (spec != nullptr) return cloud().store(spec->job_store, spec->region);
+  return cloud().store(options.job_store.value_or(state_directory_ + "/store"));
+}
+
+JobStore& Project::job_store(const Run& run, const Attempt& attempt) {
+  const auto spec = attempt.executor_spec();
+  return job_store(run.options, spec ? &*spec : nullptr);
 }
 
 LockDirectory Project::lock_directory() const { return LockDirectory{state_directory_ + "/locks"}; }
 
 Reporter Project::reporter() {
-  return {ledger_.get(),
-          [this](const Run& run, const Attempt& attempt) { return probe(run, attempt); }};
+  return {ledger_.get(), [this, since = steady_now()](const Run& run, const Attempt& attempt) {
+            return probe(run, attempt, since);
+          }};
 }
 
-JobState Project::probe(const Run& run, const Attempt& attempt) const {
+JobState Project::probe(const Run& run, const Attempt& attempt, Instant since) {
   if (Presence{SqliteLedger::presence_path(state_directory_)}.present(mark_of(attempt.token))) {
     return JobState::running;
   }
-  DirectoryStore store{store_path(run.options)};
+  JobStore& store = job_store(run, attempt);
   const auto has = [&](Part part) -> std::optional<bool> {
-    const auto answer = store.get(part, attempt.token);
+    const auto answer =
+        settle(cloud().network, [&](Instant) { return store.get(part, attempt.token, since); });
     const auto* bytes = std::get_if<std::optional<std::string>>(&answer);
     return bytes == nullptr ? std::nullopt : std::optional{bytes->has_value()};
   };
   if (has(Part::receipt) == true) return JobState::verifying;
-  return has(Part::claim) == false ? JobState::waiting : JobState::unknown;
+  if (has(Part::claim) != false) return JobState::unknown;
+  return attempt.executor == kLocalExecutor ? JobState::waiting : JobState::submitted;
 }
 
 std::string Project::command(const std::string& words) const {

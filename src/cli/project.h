@@ -7,15 +7,19 @@
 #include "cli/settings.h"
 #include "ledger/sqlite_ledger.h"
 #include "locks/lock_directory.h"
+#include "ports/job_store.h"
 #include "report/run_report.h"
 
 namespace holdfast {
+
+class Cloud;
 
 // What every verb starts from: its settings, the pipeline file and the state beside it. Nothing is
 // read or made until it is asked for.
 class Project {
  public:
   explicit Project(const CommandLine& line);
+  ~Project();
 
   [[nodiscard]] const Strings& operands() const { return operands_; }
   [[nodiscard]] const Settings& settings() const { return settings_; }
@@ -39,7 +43,10 @@ class Project {
   [[nodiscard]] RunOptions run_options() const;
   // A new run as this command asks for it.
   [[nodiscard]] Run request() const;
-  [[nodiscard]] std::string store_path(const RunOptions& options) const;
+  Cloud& cloud();
+  // The store of a run's jobs on `spec`, or of its local ones if that is null.
+  JobStore& job_store(const RunOptions& options, const ExecutorSpec* spec = nullptr);
+  JobStore& job_store(const Run& run, const Attempt& attempt);
   [[nodiscard]] LockDirectory lock_directory() const;
   Reporter reporter();
 
@@ -47,7 +54,7 @@ class Project {
   [[nodiscard]] std::string command(const std::string& words) const;
 
  private:
-  [[nodiscard]] JobState probe(const Run& run, const Attempt& attempt) const;
+  JobState probe(const Run& run, const Attempt& attempt, Instant since);
 
   Strings operands_;
   Settings settings_;
@@ -56,6 +63,7 @@ class Project {
   std::string state_directory_;
   std::optional<PipelineFile> file_;
   std::unique_ptr<SqliteLedger> ledger_;
+  std::unique_ptr<Cloud> cloud_;
 };
 
 }  // namespace holdfast

@@ -73,7 +73,7 @@ std::variant<Admitted, Blocked> admit(const Services& services, Run run,
   if (auto obstacles = find_obstacles(ledger, run, names); !obstacles.empty()) {
     return Blocked{std::move(obstacles)};
   }
-  services.machine.job_store(run.options).prepare();
+  services.machine.job_store(run.options, nullptr).prepare();
   std::unique_ptr<LockFile> lock_file;
   if (!names.empty()) {
     auto taken = services.lock_files.take(run, names);

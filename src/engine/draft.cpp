@@ -35,7 +35,7 @@ Draft checked(const Blueprint& blueprint, Run run) {
 Blueprint::Blueprint(const PipelineFile& pipeline_file, std::string path, Strings targets)
     : file(pipeline_file),
       plan(std::make_shared<const Plan>(make_plan(file, targets))),
-      recipe{std::move(path), std::move(targets), encode_plan(*plan)} {}
+      recipe{std::move(path), std::move(targets), encode_plan(*plan), !plan->executors.empty()} {}
 
 Draft draft_run(const Blueprint& blueprint, Run request) {
   const std::int64_t given = request_hash(blueprint.recipe, request.params);

@@ -30,10 +30,6 @@ void Engine::work_on(LedRun& run, Work work) {
   }
 }
 
-void Engine::add_executor(const std::string& name, Executor& executor, LaneLimits limits) {
-  lanes_.try_emplace(name, name, executor, services_.machine, limits);
-}
-
 void Engine::lead(Admitted admitted) {
   drop(admitted.run.id);
   insert(std::move(admitted), LedRun::Role::lead);
@@ -81,7 +77,7 @@ Instant Engine::turn(RunSource& source) {
   // No job is handed over before its intent, and the verdicts that it follows, are on disk.
   if (services_.ledger.in_transaction()) commit();
   for (const auto& [rank, run] : awake_) work_on(*run, &LedRun::hand_over);
-  for (auto& [name, lane] : lanes_) lane.submit();
+  for (auto& lane : lanes_.all()) lane.submit();
 
   for (const auto& [rank, run] : awake_) work_on(*run, &LedRun::stage_ahead);
   const Instant now = services_.machine.now();
@@ -94,7 +90,7 @@ Instant Engine::turn(RunSource& source) {
 }
 
 void Engine::listen() {
-  for (auto& [name, lane] : lanes_) {
+  for (auto& lane : lanes_.all()) {
     for (const Report& report : lane.poll()) {
       const auto run = runs_.find(run_of(services_.ledger.id(), report.token).value_or(0));
       if (run != runs_.end()) work_on(run->second, [&](LedRun& led) { led.hear(report); });
@@ -132,17 +128,13 @@ void Engine::dispatch() {
   for (Rank done = kFirstRank;;) {
     const auto next = awake_.upper_bound(done);
     const Rank rival = next == awake_.end() ? kLastRank : next->first;
-    if (has_room() && source_->supply(*this, rival, stalled)) continue;
+    if (source_->supply(*this, rival, stalled)) continue;
     if (next == awake_.end()) return;
     work_on(*next->second, [&](LedRun& run) {
       if (!run.dispatch()) stalled.insert(run.record().recipe);
     });
     done = rival;
   }
-}
-
-bool Engine::has_room() const {
-  return std::ranges::any_of(lanes_, [](const auto& lane) { return lane.second.has_room(); });
 }
 
 void Engine::commit() {
@@ -167,7 +159,7 @@ void Engine::commit() {
 Instant Engine::next_event() const {
   Instant next = runs_.empty() ? kNever : std::min(next_refresh_, commit_by_);
   if (!alarms_.empty()) next = std::min(next, alarms_.begin()->first);
-  for (const auto& [name, lane] : lanes_) next = std::min(next, lane.next_event());
+  for (const auto& lane : lanes_.all()) next = std::min(next, lane.next_event());
   for (const auto& [rank, run] : awake_) {
     if (!run->over() && !run->frozen()) next = std::min(next, run->next_event());
   }

@@ -17,8 +17,8 @@ class RunSource {
 
   // Called once a turn, after runs have ended and before jobs are started.
   virtual void tend(Engine& /*engine*/) {}
-  // Called while there is room: may give the engine one run that ranks before `rival`. A run of a
-  // `stalled` recipe would only wait behind an earlier one whose jobs cannot all start.
+  // May give the engine one run that ranks before `rival`. A run of a `stalled` recipe would only
+  // wait behind an earlier one whose jobs cannot all start.
   virtual bool supply(Engine& /*engine*/, Rank /*rival*/, const std::set<RecipeId>& /*stalled*/) {
     return false;
   }
@@ -33,10 +33,9 @@ class RunSource {
 // Destroying an Engine is the same as a crash: jobs go on, and the next leader picks them up.
 class Engine {
  public:
-  explicit Engine(const Services& services) : services_(services) {}
-
-  // `executor` must outlive the Engine.
-  void add_executor(const std::string& name, Executor& executor, LaneLimits limits);
+  // `local` must outlive the Engine. Only it has slots.
+  Engine(const Services& services, Executor& local, LaneLimits limits)
+      : services_(services), lanes_(services.machine, local, limits) {}
 
   // These three are for a RunSource to call.
   void lead(Admitted admitted);
@@ -58,6 +57,7 @@ class Engine {
   // Whether a run that is being collected has jobs of which nothing has been heard yet.
   [[nodiscard]] bool undecided() const;
   [[nodiscard]] bool has_served_runs() const;
+  [[nodiscard]] bool has_local_room() const { return lanes_.local().has_room(); }
   [[nodiscard]] std::size_t size() const { return runs_.size(); }
   // The plan of a recipe. The last one is kept, since runs in a queue tend to share it.
   std::shared_ptr<const Plan> plan_of(RecipeId recipe);
@@ -72,7 +72,7 @@ class Engine {
   void work_on(LedRun& run, Work work);
   void refresh();
   void dispatch();
-  [[nodiscard]] bool has_room() const;
+
   [[nodiscard]] Instant next_event() const;
 
   Services services_;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/files.h"
 #include "engine/body.h"
 #include "engine/judge.h"
 #include "pipeline/stored_plan.h"
@@ -14,8 +15,9 @@ namespace {
 std::vector<Part> litter_of(const Flight& flight, const Verdict& verdict) {
   if (!flight.inquiry) return {Part::body};
   const bool fenced = verdict.outcome == Outcome::withdrawn && !flight.lane->executor().remote();
-  if (flight.inquiry->receipt() || fenced) return {Part::body, Part::claim, Part::receipt};
-  return {Part::body};
+  if (!flight.inquiry->receipt() && !fenced) return {Part::body};
+  if (flight.inquiry->cancelling()) return {Part::body, Part::claim, Part::receipt, Part::stop};
+  return {Part::body, Part::claim, Part::receipt};
 }
 
 }  // namespace
@@ -27,7 +29,7 @@ Flights::Flights(const Services& services, const Run& run, const Plan& plan,
       plan_(plan),
       lock_file_(lock_file),
       on_verdict_(std::move(on_verdict)),
-      store_(services.machine.job_store(run.options)),
+
       directory_(parent_of(run.file)) {}
 
 Flights::~Flights() {
@@ -40,13 +42,19 @@ const Action* Flights::action_of(const Flight& flight) const {
 
 Inquiry::Subject Flights::subject_of(const Flight& flight) const {
   const Attempt& attempt = flight.attempt;
-  Inquiry::Subject subject{.ticket = {attempt.token, store_.location(), attempt.site, lock_file_},
+  Inquiry::Subject subject{.ticket = {.token = attempt.token,
+                                      .store = flight.store->location(),
+                                      .site = attempt.site,
+                                      .lock_file = lock_file_,
+                                      .rank = run_.rank()},
                            .version = attempt.version,
                            .store = attempt.store,
                            .directory = directory_,
                            .earlier = attempt.verdict};
   if (const Action* action = action_of(flight)) {
     subject.cpus = action->cpus;
+    subject.ticket.kind = stable_hash(action->name);
+    subject.ticket.pack = action->pack;
     if (action->timeout) {
       subject.ticket.overdue =
           attempt.started.value_or(services_.machine.time()) + *action->timeout;
@@ -57,16 +65,17 @@ Inquiry::Subject Flights::subject_of(const Flight& flight) const {
 
 Flight& Flights::add(Flight flight) {
   flight.place = ++issued_;
+  flight.store = &flight.lane->store(run_.options);
   const Token token = flight.attempt.token;
   return flights_.emplace(token, std::move(flight)).first->second;
 }
 
 void Flights::open_inquiry(Flight& flight, Inquiry::Subject subject) {
-  flight.inquiry.emplace(std::move(subject), services_.machine, store_, *flight.lane);
+  flight.inquiry.emplace(std::move(subject), services_.machine, *flight.store, *flight.lane);
   launched_[flight.place] = &flight;
 }
 
-std::set<JobKey> Flights::adopt(Lanes& lanes, bool take_slots) {
+std::set<JobKey> Flights::adopt(Lanes& lanes, const std::vector<Lane*>& planned, bool take_slots) {
   JobBook& jobs = services_.ledger.jobs();
   std::vector<Attempt> attempts = jobs.open_attempts(run_.id);
   std::set<JobKey> adopted;
@@ -81,7 +90,7 @@ std::set<JobKey> Flights::adopt(Lanes& lanes, bool take_slots) {
     Flight& flight = add({.job = jobs.find(attempt.job).value(),
                           .attempt = attempt,
                           .step = step == steps.end() ? std::nullopt : std::optional{step->second},
-                          .lane = &lanes.at(attempt.executor)});
+                          .lane = &lanes.of(attempt, planned)});
     // So that whatever it still waits for is told to this leader's user too.
     flight.job.wait = {};
     Inquiry::Subject subject = subject_of(flight);
@@ -92,12 +101,28 @@ std::set<JobKey> Flights::adopt(Lanes& lanes, bool take_slots) {
   return adopted;
 }
 
-void Flights::stage(Job job, StepId step, Lane& lane) {
-  if (!store_identity_) {
-    store_.put(Part::params, run_prefix(services_.ledger.id(), run_.id),
-               encode_params(run_.params));
-    store_identity_ = certain(store_identity(store_, services_.machine));
+bool Flights::open_store(const Lane& lane) {
+  auto link = links_.find(&lane);
+  if (link == links_.end()) {
+    JobStore& store = lane.store(run_.options);
+    if (lane.name() == kLocalExecutor) {
+      const std::string name = run_prefix(services_.ledger.id(), run_.id);
+      store.put(Part::params, name, encode_params(run_.params));
+      if (!run_.message.empty()) store.put(Part::message, name, run_.message);
+    } else {
+      store.prepare();
+    }
+    link = links_.emplace(&lane, store).first;
   }
+  return link->second.is_open() || link->second.open(services_.machine);
+}
+
+Wait Flights::store_wait(const Lane& lane) const {
+  const auto link = links_.find(&lane);
+  return link == links_.end() ? Wait{} : link->second.wait();
+}
+
+void Flights::stage(Job job, StepId step, Lane& lane) {
   ++job.version;
   job.wait = {};
   Attempt attempt{
@@ -107,7 +132,7 @@ void Flights::stage(Job job, StepId step, Lane& lane) {
       .token = make_token(services_.ledger.id(), run_.id, services_.machine.random()),
       .executor = plan_.steps[step].action->executor,
       .site = lane.executor().site(),
-      .store = *store_identity_,
+      .store = links_.at(&lane).identity(),
       // Always after the run was resumed, whatever the clock does.
       .issued = std::max(services_.machine.time(), run_.resumed.value_or(Time{}) + 1us)};
   services_.ledger.jobs().save(job);
@@ -134,12 +159,26 @@ bool Flights::reserve_staged(Lane& lane) {
 
 void Flights::hand_over() {
   for (Flight* flight : std::exchange(reserved_, {})) {
-    const Body body =
-        make_body(services_.ledger.id(), run_, plan_, *action_of(*flight), flight->attempt);
-    store_.put(Part::body, flight->attempt.token, body.encode());
+    if (!flight->has_body && !put_body(*flight)) continue;
     Inquiry::Subject subject = subject_of(*flight);
     flight->lane->board(subject.ticket);
     open_inquiry(*flight, std::move(subject));
+  }
+}
+
+bool Flights::put_body(Flight& flight) {
+  const BodyParts parts{services_.ledger.id(), run_, plan_, *action_of(flight), flight.attempt};
+  try {
+    const Body body =
+        flight.lane->name() == kLocalExecutor
+            ? make_local_body(parts)
+            : make_remote_body(parts, flight.lane->executor(), services_.machine, *flight.store);
+    flight.store->put(Part::body, flight.attempt.token, body.encode());
+    return flight.has_body = true;
+  } catch (const Error& error) {
+    if (error.exit() != Exit::usage) throw;
+    land(flight, {.outcome = Outcome::failed, .failure = Failure{Reason::rejected, error.what()}});
+    return false;
   }
 }
 
@@ -178,10 +217,13 @@ void Flights::reflect(Flight& flight, const Inquiry& inquiry) {
   Job& job = flight.job;
   const JobState state = inquiry.state();
   Wait wait = inquiry.wait();
-  if (!inquiry.answered() || (state == job.state && wait == job.wait)) return;
+  const bool starting =
+      !flight.attempt.started && (state == JobState::running || inquiry.claimed());
+  if (!inquiry.answered() || (state == job.state && wait == job.wait && !starting)) return;
+  if (state == JobState::deferred && job.state != state) ++job.deferrals;
   job.state = state;
   job.wait = std::move(wait);
-  if (state == JobState::running && !flight.attempt.started) {
+  if (starting) {
     job.started = flight.attempt.started = services_.machine.time();
     job.attempts = flight.attempt.number;
     job.failure.reset();
@@ -197,7 +239,7 @@ void Flights::inquire() {
   for (auto next = launched_.begin(); next != launched_.end();) {
     Flight& flight = *(next++)->second;
     Inquiry& inquiry = flight.inquiry.value();
-    if (inquiry.due() > now) continue;
+    if (inquiry.due() > now && !inquiry.mid_look()) continue;
     if (auto verdict = inquiry.look()) {
       land(flight, std::move(*verdict));
     } else {
@@ -222,16 +264,15 @@ void Flights::land(Flight& flight, Verdict verdict) {
   if (flight.inquiry && flight.inquiry->receipt()) {
     attempt.started = flight.inquiry->receipt()->started;
   }
-  attempt.verdict = std::move(verdict);
-  attempt.open = false;
-  const auto delay = charge(flight.job, attempt, action_of(flight), run_);
+  const auto delay = charge(flight.job, attempt, std::move(verdict), action_of(flight), run_);
   if (delay > 0s) flight.job.wait.until = services_.machine.time() + *delay;
   flight.lane->leave(attempt.token);
   launched_.erase(flight.place);
   on_verdict_(flight, delay);
 
   const Token token = attempt.token;
-  unwritten_.push_back({std::move(flight.job), std::move(attempt), std::move(litter)});
+  unwritten_.push_back(
+      {std::move(flight.job), std::move(attempt), std::move(litter), flight.store});
   flights_.erase(token);
   dirty_ = true;
 }
@@ -262,9 +303,9 @@ bool Flights::flush() {
 }
 
 void Flights::committed() {
-  for (const auto& [job, attempt, litter] : std::exchange(uncommitted_, {})) {
+  for (const auto& [job, attempt, litter, store] : std::exchange(uncommitted_, {})) {
     for (const Part part : litter) {
-      if (!store_.remove(part, attempt.token)) break;
+      if (!store->remove(part, attempt.token)) break;
     }
     if (attempt.verdict && attempt.verdict->outcome != Outcome::withdrawn) {
       services_.observer.attempt_ended(run_, job, attempt);

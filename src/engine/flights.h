@@ -9,6 +9,7 @@
 
 #include "engine/inquiry.h"
 #include "engine/services.h"
+#include "engine/store_link.h"
 #include "pipeline/plan.h"
 
 namespace holdfast {
@@ -20,11 +21,14 @@ struct Flight {
   // Nothing if a resumed run no longer has the action.
   std::optional<StepId> step;
   Lane* lane = nullptr;
+  JobStore* store = nullptr;
   // The order of issue within the run.
   std::uint64_t place = 0;
   // Set from when it may have been handed over. Until then it is staged: on record, but unable to
   // start.
   std::optional<Inquiry> inquiry;
+  // A deferral leaves its body in the store.
+  bool has_body = false;
   // Whether the ledger has yet to hear of a change.
   bool dirty = false;
 };
@@ -46,9 +50,14 @@ class Flights {
   ~Flights();
 
   // Takes on the attempts that earlier leaders left open, and gives their jobs.
-  std::set<JobKey> adopt(Lanes& lanes, bool take_slots);
+  std::set<JobKey> adopt(Lanes& lanes, const std::vector<Lane*>& planned, bool take_slots);
 
-  // Writes the intent of the job's next attempt. Only after flush(), in the same transaction.
+  // Whether the lane's job store is ready for attempts. See StoreLink.
+  bool open_store(const Lane& lane);
+  [[nodiscard]] Wait store_wait(const Lane& lane) const;
+
+  // Writes the intent of the job's next attempt. Only after open_store(), and after flush() in
+  // the same transaction.
   void stage(Job job, StepId step, Lane& lane);
   [[nodiscard]] std::size_t staged(const Lane& lane) const;
   [[nodiscard]] bool any_staged() const { return flights_.size() > launched_.size(); }
@@ -78,7 +87,6 @@ class Flights {
   [[nodiscard]] bool undecided() const;
   [[nodiscard]] Instant next_due() const;
   [[nodiscard]] std::vector<const Job*> running() const;
-  [[nodiscard]] JobStore& store() const { return store_; }
 
  private:
   struct Landing {
@@ -86,12 +94,15 @@ class Flights {
     Attempt attempt;
     // What is no longer needed in the store, in the order of removal.
     std::vector<Part> litter;
+    JobStore* store = nullptr;
   };
 
   [[nodiscard]] const Action* action_of(const Flight& flight) const;
   [[nodiscard]] Inquiry::Subject subject_of(const Flight& flight) const;
   Flight& add(Flight flight);
   void open_inquiry(Flight& flight, Inquiry::Subject subject);
+  // False if its job has failed instead.
+  bool put_body(Flight& flight);
   void defer(Flight& flight);
   void reflect(Flight& flight, const Inquiry& inquiry);
   void land(Flight& flight, Verdict verdict);
@@ -101,9 +112,7 @@ class Flights {
   const Plan& plan_;
   const LockFile* lock_file_;
   OnVerdict on_verdict_;
-  JobStore& store_;
-  // Set when the first attempt is staged.
-  std::optional<std::string> store_identity_;
+  std::map<const Lane*, StoreLink> links_;
   std::string directory_;
 
   std::unordered_map<Token, Flight> flights_;

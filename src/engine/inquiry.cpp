@@ -2,8 +2,11 @@
 
 #include <algorithm>
 
+#include "base/files.h"
+#include "base/s3_url.h"
 #include "base/variant.h"
 #include "engine/judge.h"
+#include "engine/store_link.h"
 
 namespace holdfast {
 namespace {
@@ -18,8 +21,16 @@ Verdict failed(Reason reason, std::string message) {
 
 }  // namespace
 
-Answer<std::string> store_identity(JobStore& store, Machine& machine) {
-  return store.claim(kStoreIdentity, fmt::format("{:016x}", machine.random()));
+template <typename T>
+const T* Inquiry::take(const Answer<T>& answer) {
+  if (const auto* doubt = std::get_if<Doubt>(&answer)) {
+    if (doubt->is_pending()) {
+      mid_look_ = true;
+    } else {
+      new_doubt_ = doubt->why;
+    }
+  }
+  return std::get_if<T>(&answer);
 }
 
 Inquiry::Inquiry(Subject subject, Machine& machine, JobStore& store, Lane& lane)
@@ -28,11 +39,7 @@ Inquiry::Inquiry(Subject subject, Machine& machine, JobStore& store, Lane& lane)
       store_(store),
       lane_(lane),
       watched_(!subject_.adopted) {
-  if (subject_.adopted) {
-    due_ = {};
-  } else if (lane_.executor().remote()) {
-    due_ = machine_.now() + kStorePollInterval;
-  }
+  if (subject_.adopted) due_ = {};
 }
 
 void Inquiry::hear(const News& news) {
@@ -41,26 +48,38 @@ void Inquiry::hear(const News& news) {
     note_ = note;
     answered_ = true;
     if (presumed_dead_at_) due_ = {};
+    if (state > JobState::deferred && lane_.executor().remote() && !mid_look_) {
+      due_ = std::min(due_, machine_.now() + kStorePollInterval);
+    }
   };
   match(
-      news, [&](const news::Accepted&) { heard(JobState::submitted, "its executor to start it"); },
+      news,
+      [&](const news::Held& held) {
+        heard(held.full ? JobState::deferred : JobState::waiting, held.what);
+      },
+      [&](const news::Accepted&) { heard(JobState::submitted, "its executor to start it"); },
       [&](const news::Running& running) { heard(JobState::running, running.note); },
       [&](const news::Unknown& unknown) { heard(JobState::unknown, unknown.why); },
       [&](const news::Deferred&) { ensure(false); },
       [&](const news::Broken& broken) { throw broken.error; },
       [&](const news::Rejected& rejected) {
         rejection_ = rejected.why;
-        due_ = {};
+        look_afresh();
       },
       [&](const news::Ended& ended) {
         witness_ = ended;
-        due_ = {};
+        look_afresh();
       });
+}
+
+void Inquiry::look_afresh() {
+  due_ = {};
+  mid_look_ = false;
 }
 
 void Inquiry::take_back() {
   taking_back_ = true;
-  if (said_ != JobState::running) due_ = {};
+  if (state() != JobState::running) due_ = {};
 }
 
 void Inquiry::cancel(bool assume_dead) {
@@ -71,9 +90,11 @@ void Inquiry::cancel(bool assume_dead) {
 }
 
 std::optional<Verdict> Inquiry::look() {
-  look_began_ = machine_.now();
-  doubt_.reset();
+  const Instant now = machine_.now();
+  if (!std::exchange(mid_look_, false)) look_began_ = now;
+  new_doubt_.reset();
   std::optional<Verdict> verdict = investigate();
+  if (!mid_look_ || new_doubt_) doubt_ = new_doubt_;
   if (verdict) {
     const bool by_our_stop = !receipt_ || receipt_->stop == Stop::request;
     if (cancelling_ && by_our_stop && verdict->outcome == Outcome::failed && !subject_.earlier) {
@@ -84,15 +105,16 @@ std::optional<Verdict> Inquiry::look() {
   }
   // A job that its executor can still reach is stopped for real, whatever ails the store.
   const bool beyond_reach = state() == JobState::unknown && (answered_ || witness_ || !watched_);
-  if (presumed_dead_at_ && (beyond_reach || look_began_ >= *presumed_dead_at_)) {
-    lane_.stop(subject_.ticket.token);
+  if (presumed_dead_at_ && (beyond_reach || now >= *presumed_dead_at_)) {
+    lane_.abandon(subject_.ticket.token);
     return Verdict{.outcome = Outcome::cancelled,
                    .warnings = {"its end was not confirmed: it was assumed dead"}};
   }
 
   const bool polling = doubt_ || patience_ || presumed_dead_at_ || lane_.executor().remote();
-  due_ = polling ? look_began_ + kStorePollInterval : kNever;
-  if (patience_ && patience_->until > look_began_) due_ = std::min(due_, patience_->until);
+  due_ = polling ? now + kStorePollInterval : kNever;
+  if (patience_ && patience_->until > look_began_ && !mid_look_)
+    due_ = std::min(due_, patience_->until);
   return std::nullopt;
 }
 
@@ -100,9 +122,11 @@ std::optional<Verdict> Inquiry::investigate() {
   if (rejection_) return failed(Reason::rejected, *rejection_);
   // A store that cannot be read must not keep a job from being watched, or stopped.
   const bool readable = receipt_ || read_receipt();
+  if (receipt_ && receipt_->owner == claimant_) owner_ = claimant_;
   const bool must_know_owner =
-      receipt_ || (!subject_.earlier &&
-                   (witness_ || cancelling_ || (taking_back_ && said_ != JobState::running)));
+      receipt_ ||
+      (!subject_.earlier &&
+       (witness_ || cancelling_ || (taking_back_ && said_ != JobState::running && !claimed())));
   const bool known = !must_know_owner || find_owner();
   if (readable && known) {
     if (receipt_ && receipt_->owner != owner_) {
@@ -121,19 +145,17 @@ std::optional<Verdict> Inquiry::investigate() {
       watched_ = false;
     }
   }
-  if (!subject_.earlier) keep_watch();
+  if (subject_.earlier) return std::nullopt;
+  if (lane_.executor().remote()) read_claim();
+  keep_watch();
   return std::nullopt;
 }
 
 bool Inquiry::read_receipt() {
-  const auto answer = store_.get(Part::receipt, subject_.ticket.token);
-  if (const auto* doubt = std::get_if<Doubt>(&answer)) {
-    doubt_ = doubt->why;
-    return false;
-  }
-  const auto& bytes = std::get<std::optional<std::string>>(answer);
-  if (!bytes) return true;
-  receipt_ = Receipt::decode(*bytes);
+  const auto answer = store_.get(Part::receipt, subject_.ticket.token, look_began_);
+  const auto* bytes = take(answer);
+  if (bytes == nullptr || !*bytes) return bytes != nullptr;
+  receipt_ = Receipt::decode(**bytes);
   if (!receipt_) {
     bad_receipt_ = "its receipt is damaged";
   } else if (receipt_->token != subject_.ticket.token || receipt_->version != subject_.version) {
@@ -145,27 +167,29 @@ bool Inquiry::read_receipt() {
 
 bool Inquiry::find_owner() {
   if (owner_) return true;
-  match(
-      store_.claim(subject_.ticket.token, kFence),
-      [&](const std::string& owner) { owner_ = owner; },
-      [&](const Doubt& doubt) { doubt_ = doubt.why; });
+  const auto answer = store_.claim(subject_.ticket.token, kFence, look_began_);
+  if (const auto* owner = take(answer)) owner_ = claimant_ = *owner;
   return owner_.has_value();
 }
 
 std::optional<Verdict> Inquiry::judge(const Receipt& receipt) {
   Verdict verdict = verdict_from(receipt);
   if (verdict.outcome != Outcome::succeeded) return verdict;
-  const auto answer =
-      unseen_output(machine_, subject_.directory, receipt, !lane_.executor().remote());
-  if (const auto* doubt = std::get_if<Doubt>(&answer)) {
-    doubt_ = doubt->why;
-    return std::nullopt;
+  const Executor& executor = lane_.executor();
+  for (const OutputState& output : receipt.outputs) {
+    const bool object = in_s3(output.path);
+    if (!object && !executor.shares_files()) continue;
+    const auto answer = machine_.look_at(
+        object ? output.path : path_from(subject_.directory, output.path), look_began_);
+    const OutputState* seen = take(answer);
+    if (seen == nullptr) return std::nullopt;
+    std::string wrong = discrepancy(output, *seen, !executor.remote());
+    if (wrong.empty()) continue;
+    if (!out_of_patience("its outputs to show")) return std::nullopt;
+    verdict.outcome = Outcome::failed;
+    verdict.failure = {Reason::missing_output, std::move(wrong)};
+    break;
   }
-  const auto& unseen = std::get<std::optional<std::string>>(answer);
-  if (!unseen) return verdict;
-  if (!out_of_patience("its outputs to show")) return std::nullopt;
-  verdict.outcome = Outcome::failed;
-  verdict.failure = {Reason::missing_output, *unseen};
   return verdict;
 }
 
@@ -179,12 +203,12 @@ std::optional<Verdict> Inquiry::judge_silence(const news::Ended& witness) {
 
 // The fence shows that it never started, unless an earlier claim could have vanished.
 std::optional<Verdict> Inquiry::judge_fenced() {
-  const auto identity = store_identity(store_, machine_);
-  if (const auto* doubt = std::get_if<Doubt>(&identity)) {
-    doubt_ = doubt->why;
-    return std::nullopt;
-  }
-  if (std::get<std::string>(identity) != subject_.store) {
+  // Its worker must have been looking at another store.
+  if (witness_ && witness_->completed) return judge_silence(*witness_);
+  const auto answer = store_identity(store_, machine_, look_began_);
+  const std::string* identity = take(answer);
+  if (identity == nullptr) return std::nullopt;
+  if (*identity != subject_.store) {
     if (!witness_) return std::nullopt;
     return failed(Reason::lost, "the job store was emptied or replaced, and it may have run");
   }
@@ -192,7 +216,7 @@ std::optional<Verdict> Inquiry::judge_fenced() {
   if (witness_ && witness_->claim_may_be_lost) {
     return failed(Reason::lost, "the machine restarted, and it may have run");
   }
-  if (!witness_) lane_.stop(subject_.ticket.token);
+  if (!witness_) lane_.abandon(subject_.ticket.token);
   Verdict verdict;
   if (witness_ && !subject_.adopted && !taking_back_) {
     verdict.failure = witness_->failure.value_or(Failure{Reason::lost, "its worker left early"});
@@ -201,21 +225,22 @@ std::optional<Verdict> Inquiry::judge_fenced() {
 }
 
 // Without fencing, since the attempt may still be in its executor's queue.
-std::string Inquiry::visible_owner() {
-  if (owner_) return *owner_;
-  const auto answer = store_.get(Part::claim, subject_.ticket.token);
-  const auto* claim = std::get_if<std::optional<std::string>>(&answer);
-  return claim == nullptr ? "" : claim->value_or("");
+void Inquiry::read_claim() {
+  if (!claimant_.empty()) return;
+  const auto answer = store_.get(Part::claim, subject_.ticket.token, look_began_);
+  if (const auto* claim = take(answer)) claimant_ = claim->value_or("");
 }
 
 void Inquiry::keep_watch() {
-  if (!watched_ || (owner_ && watched_as_ && owner_ != watched_as_)) {
-    watched_as_ = visible_owner();
+  if (!watched_ || (claimed() && watched_as_ && claimant_ != watched_as_)) {
+    read_claim();
+    watched_as_ = claimant_;
     lane_.watch(subject_.ticket, *watched_as_, subject_.cpus);
     watched_ = true;
     stop_sent_ = false;
   }
-  if (cancelling_ && !std::exchange(stop_sent_, true)) lane_.stop(subject_.ticket.token);
+  if (cancelling_ && !mid_look_ && !std::exchange(stop_sent_, true))
+    lane_.stop(subject_.ticket.token);
 }
 
 bool Inquiry::out_of_patience(std::string what) {
@@ -229,13 +254,15 @@ bool Inquiry::out_of_patience(std::string what) {
 JobState Inquiry::state() const {
   const bool seems_well = said_ != JobState::unknown && answered_ && !witness_ && !receipt_;
   if (doubt_ && !seems_well) return JobState::unknown;
-  return patience_ ? JobState::verifying : said_;
+  if (patience_) return JobState::verifying;
+  return said_ <= JobState::submitted && claimed() ? JobState::running : said_;
 }
 
 Wait Inquiry::wait() const {
   if (doubt_) return {fmt::format("an answer ({})", *doubt_)};
   if (patience_) return patience_->wait;
-  return {cancelling_ && note_.empty() ? "its processes to stop" : note_};
+  const std::string note = state() == said_ ? note_ : "";
+  return {cancelling_ && note.empty() ? "its processes to stop" : note};
 }
 
 }  // namespace holdfast

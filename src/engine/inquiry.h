@@ -9,9 +9,6 @@
 
 namespace holdfast {
 
-// See kStoreIdentity.
-Answer<std::string> store_identity(JobStore& store, Machine& machine);
-
 // Finds out what became of one attempt that may have been handed over.
 //
 // A receipt decides, if it is for this version and from the claim's owner. The executor is only the
@@ -44,13 +41,17 @@ class Inquiry {
 
   // When look() next has something to do.
   [[nodiscard]] Instant due() const { return due_; }
-  // Never blocks.
+  // Never blocks. A look that awaits the store goes on at the next call.
   std::optional<Verdict> look();
+  [[nodiscard]] bool mid_look() const { return mid_look_; }
 
   [[nodiscard]] JobState state() const;
   [[nodiscard]] Wait wait() const;
   // Whether there has been any answer at all about it.
-  [[nodiscard]] bool answered() const { return answered_ || doubt_ || patience_; }
+  [[nodiscard]] bool answered() const { return answered_ || doubt_ || patience_ || claimed(); }
+  // Whether a worker is known to have claimed it.
+  [[nodiscard]] bool claimed() const { return !claimant_.empty() && claimant_ != kFence; }
+  [[nodiscard]] bool cancelling() const { return cancelling_; }
   [[nodiscard]] const std::optional<Receipt>& receipt() const { return receipt_; }
 
  private:
@@ -60,13 +61,19 @@ class Inquiry {
   };
 
   std::optional<Verdict> investigate();
-  // These two set doubt_ and return false if the store gives no answer.
+  // Null, with the doubt noted, if there is no answer.
+  template <typename T>
+  const T* take(const Answer<T>& answer);
+  // Makes the next look a new one, and due at once.
+  void look_afresh();
+  // These two are false if the store gives no answer.
   bool read_receipt();
   bool find_owner();
   std::optional<Verdict> judge(const Receipt& receipt);
   std::optional<Verdict> judge_silence(const news::Ended& witness);
   std::optional<Verdict> judge_fenced();
-  std::string visible_owner();
+  void read_claim();
+
   void keep_watch();
   // Starts the wait for a lagging store, and says whether a read begun in this look came after it.
   bool out_of_patience(std::string what);
@@ -78,6 +85,9 @@ class Inquiry {
 
   Instant due_ = kNever;
   Instant look_began_;
+  bool mid_look_ = false;
+  // What went wrong in this look so far.
+  std::optional<std::string> new_doubt_;
   // The executor's last word.
   JobState said_ = JobState::submitted;
   std::string note_;
@@ -88,6 +98,8 @@ class Inquiry {
   std::optional<news::Ended> witness_;
   std::optional<std::string> rejection_;
 
+  // Who the claim was seen to name, without fencing.
+  std::string claimant_;
   std::optional<std::string> owner_;
   std::optional<Receipt> receipt_;
   // Why a receipt that is there does not count.

@@ -1,5 +1,6 @@
 #include "engine/item_source.h"
 
+#include "base/files.h"
 #include "pipeline/expand.h"
 #include "pipeline/limits.h"
 

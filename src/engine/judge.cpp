@@ -33,6 +33,9 @@ std::optional<Failure> failure_in(const Receipt& receipt) {
   if (receipt.stop == Stop::unfinished_output) {
     return Failure{Reason::signal, "it left a background process writing its outputs"};
   }
+  if (receipt.stop == Stop::unfinished_application) {
+    return Failure{Reason::signal, "it left a YARN application running, which was killed"};
+  }
   for (const OutputState& output : receipt.outputs) {
     if (output.kind == OutputState::Kind::missing) {
       return Failure{Reason::missing_output, fmt::format("it did not make {}", output.path)};
@@ -46,8 +49,11 @@ Duration doubled(Duration delay, int times) {
   return delay;
 }
 
-// `resume` runs again what failed before it, however late that failure comes to light.
-bool predates_resume(const Attempt& attempt, const Verdict& verdict, const Run& run) {
+// `resume` runs again what failed before it, however late that failure comes to light. But a job
+// that ended well by all accounts runs again only if the user has been told of that.
+bool predates_resume(const Attempt& attempt, const Verdict& verdict, const Run& run,
+                     bool reopened) {
+  if (!reopened && verdict.failure.value_or(Failure{}).reason == Reason::partition) return false;
   return run.resumed && attempt.issued <= *run.resumed &&
          verdict.ended.value_or(attempt.issued) <= *run.resumed;
 }
@@ -76,26 +82,24 @@ Verdict verdict_from(const Receipt& receipt) {
           .peak_memory_kib = receipt.peak_memory_kib};
 }
 
-Answer<std::optional<std::string>> unseen_output(Machine& machine, const std::string& directory,
-                                                 const Receipt& receipt, bool may_grow) {
-  for (const OutputState& output : receipt.outputs) {
-    const auto answer = machine.look_at(path_from(directory, output.path));
-    if (const auto* doubt = std::get_if<Doubt>(&answer)) return *doubt;
-    const auto& info = std::get<std::optional<FileInfo>>(answer);
-    if (!info || info->directory != (output.kind == OutputState::Kind::directory)) {
-      return fmt::format("{} is not there", output.path);
-    }
-    if (!info->directory && (may_grow ? info->size < output.size : info->size != output.size)) {
-      return fmt::format("{} has {} bytes, not the {} that the job left", output.path, info->size,
-                         output.size);
-    }
+std::string discrepancy(const OutputState& left, const OutputState& seen, bool may_grow) {
+  using enum OutputState::Kind;
+  if (seen.kind == missing || (left.kind != unchecked && seen.kind != left.kind)) {
+    return fmt::format("{} is not there", left.path);
   }
-  return std::nullopt;
+  if (left.kind != file) return "";
+  if (seen.etag != left.etag)
+    return fmt::format("{} is not the object that the job left", left.path);
+  if (may_grow ? seen.size >= left.size : seen.size == left.size) return "";
+  return fmt::format("{} has {} bytes, not the {} that the job left", left.path, seen.size,
+                     left.size);
 }
 
-std::optional<Duration> charge(Job& job, Attempt& attempt, const Action* action, const Run& run) {
-  ensure(attempt.verdict.has_value());
-  Verdict& verdict = attempt.verdict.value();
+std::optional<Duration> charge(Job& job, Attempt& attempt, Verdict reached, const Action* action,
+                               const Run& run) {
+  const bool reopened = attempt.verdict.has_value();
+  Verdict& verdict = attempt.verdict.emplace(std::move(reached));
+  attempt.open = false;
   job.state = JobState::waiting;
   job.wait = {};
   if (verdict.outcome == Outcome::withdrawn) {
@@ -121,7 +125,7 @@ std::optional<Duration> charge(Job& job, Attempt& attempt, const Action* action,
     job.state = verdict.outcome == Outcome::succeeded ? JobState::succeeded : JobState::cancelled;
     return std::nullopt;
   }
-  return predates_resume(attempt, verdict, run) ? 0s : charge_failure(job, action);
+  return predates_resume(attempt, verdict, run, reopened) ? 0s : charge_failure(job, action);
 }
 
 }  // namespace holdfast

@@ -1,11 +1,13 @@
 #pragma once
 
+#include <deque>
 #include <map>
 #include <string>
 #include <unordered_map>
 #include <unordered_set>
 #include <vector>
 
+#include "pipeline/plan.h"
 #include "ports/executor.h"
 #include "ports/machine.h"
 
@@ -20,12 +22,12 @@ struct LaneLimits {
   Duration requeue_delay = 60s;
 };
 
-// The way to one executor, shared by all runs. It counts slots, and paces what is handed over: one
-// batch at a time, so that order is kept, and next to nothing while the executor is full or
-// throttling.
+// The way to one executor, shared by all runs. It counts slots, and paces what is handed over: only
+// so many tickets may await an answer, and next to none while the executor is full or throttling.
 class Lane {
  public:
-  Lane(std::string name, Executor& executor, Machine& machine, LaneLimits limits);
+  // `spec` is nothing for the local executor.
+  Lane(std::optional<ExecutorSpec> spec, Executor& executor, Machine& machine, LaneLimits limits);
 
   // Whether a job could be handed over now.
   [[nodiscard]] bool has_room() const;
@@ -39,6 +41,7 @@ class Lane {
 
   void watch(const Ticket& ticket, const std::string& owner, int cpus);
   void stop(const Token& token) { executor_.stop(token); }
+  void abandon(const Token& token) { executor_.abandon(token); }
   // Frees whatever the attempt holds here.
   void leave(const Token& token);
 
@@ -49,6 +52,8 @@ class Lane {
   [[nodiscard]] Wait hold() const;
   [[nodiscard]] Duration store_lag() const;
   [[nodiscard]] const Executor& executor() const { return executor_; }
+  [[nodiscard]] JobStore& store(const RunOptions& options) const;
+  [[nodiscard]] const std::string& name() const { return name_; }
 
  private:
   struct Pause {
@@ -61,6 +66,7 @@ class Lane {
   void back_off(const news::Deferred& refusal);
   [[nodiscard]] bool active(const Pause& pause) const { return machine_.now() < pause.until; }
 
+  std::optional<ExecutorSpec> spec_;
   std::string name_;
   Executor& executor_;
   Machine& machine_;
@@ -73,8 +79,9 @@ class Lane {
   int reserved_ = 0;
   bool held_for_next_ = false;
 
-  // The most to hand over at once. It drops to one probe after a refusal, and doubles from there.
-  int batch_;
+  // The most that may await an answer. It drops to one probe after a refusal, and doubles from
+  // there.
+  int window_;
   Pause full_;
   // Our own jobs that have left a full executor, and whose places are still free.
   int room_seen_ = 0;
@@ -82,6 +89,29 @@ class Lane {
   Duration throttle_delay_;
 };
 
-using Lanes = std::map<std::string, Lane, std::less<>>;
+// All of a leader's lanes. A remote one is opened when a run first needs it.
+class Lanes {
+ public:
+  // `local` must outlive this.
+  Lanes(Machine& machine, Executor& local, LaneLimits limits);
+
+  [[nodiscard]] const Lane& local() const { return lanes_.front(); }
+  // Those of the plan's executors, and the local one.
+  std::vector<Lane*> of(const Plan& plan);
+  // The one that an attempt was issued on: one of `planned`, unless the file has changed since.
+  Lane& of(const Attempt& attempt, const std::vector<Lane*>& planned);
+
+  [[nodiscard]] std::deque<Lane>& all() { return lanes_; }
+  [[nodiscard]] const std::deque<Lane>& all() const { return lanes_; }
+
+ private:
+  Lane& of(const ExecutorSpec& spec);
+
+  Machine& machine_;
+  LaneLimits limits_;
+  std::deque<Lane> lanes_;
+  // By their whole definition, since two runs may mean different things by one name.
+  std::map<std::string, Lane*> remote_;
+};
 
 }  // namespace holdfast

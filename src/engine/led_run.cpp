@@ -16,15 +16,15 @@ constexpr std::size_t kMostStagedAhead = 64;
 
 LedRun::LedRun(const Services& services, Lanes& lanes, Admitted admitted, Role role)
     : services_(services),
-      lanes_(lanes),
       run_(std::move(admitted.run)),
       plan_(std::move(admitted.plan)),
+      lanes_(lanes.of(*plan_)),
       lock_file_(std::move(admitted.lock_file)),
       concurrency_(services.ledger, run_.rank()),
       flights_(services, run_, *plan_, lock_file_.get(),
                [this](const Flight& flight, auto delay) { on_verdict(flight, delay); }),
       has_past_(services.ledger.jobs().any(run_.id)) {
-  if (has_past_) unplanned_ = flights_.adopt(lanes, role != Role::collect);
+  if (has_past_) unplanned_ = flights_.adopt(lanes, lanes_, role != Role::collect);
   if (role == Role::lead) schedule_.emplace(*plan_, run_.id, count_jobs(*plan_, run_.params));
 }
 
@@ -140,22 +140,24 @@ bool LedRun::dispatch() {
     wait.what = fmt::format("a job of {} that the file no longer has here to end",
                             unplanned_.begin()->action);
   }
-  for (auto& [name, lane] : lanes_) {
-    if (halted() || !unplanned_.empty() || fill(*schedule_, name, lane)) continue;
+  for (Lane* lane : lanes_) {
+    if (halted() || !unplanned_.empty() || fill(*schedule_, *lane)) continue;
     all_fit = false;
-    wait = lane.hold();
+    wait = lane->hold();
+    if (wait.what.empty()) wait = flights_.store_wait(*lane);
   }
   concurrency_.publish();
   publish(wait);
   return all_fit;
 }
 
-bool LedRun::fill(Schedule& schedule, const std::string& executor, Lane& lane) {
+bool LedRun::fill(Schedule& schedule, Lane& lane) {
+  const std::string& executor = lane.name();
   for (StepId from = 0; flights_.reserve_staged(lane);) {
     const auto step = schedule.next_ready(executor, from);
     if (!step) return !schedule.next_ready(executor, 0);
     const Action& action = *plan_->steps[*step].action;
-    if (!lane.has_room()) break;
+    if (!lane.has_room() || !flights_.open_store(lane)) break;
     if (!concurrency_.allows(action)) {
       from = *step + 1;
     } else if (!lane.fits(action.cpus) || !stage(schedule, *step, lane)) {
@@ -173,14 +175,13 @@ bool LedRun::stage(Schedule& schedule, StepId step, Lane& lane) {
 
 void LedRun::stage_ahead() {
   if (!schedule_ || halted() || !unplanned_.empty() || streak_ < 2) return;
-  for (auto& [name, lane] : lanes_) {
-    if (flights_.staged(lane) > streak_ / 4 || !lane.hold().what.empty()) continue;
-    while (flights_.staged(lane) < streak_) {
-      const auto step = schedule_->next_ready(name, 0);
-      // A staged attempt counts against its action's concurrency.
-      if (!step || plan_->steps[*step].action->concurrency > 0) break;
-      if (!stage(*schedule_, *step, lane)) return;
-    }
+  Lane& local = *lanes_.front();
+  if (flights_.staged(local) > streak_ / 4 || !local.hold().what.empty()) return;
+  while (flights_.staged(local) < streak_) {
+    const auto step = schedule_->next_ready(local.name(), 0);
+    // A staged attempt counts against its action's concurrency.
+    if (!step || plan_->steps[*step].action->concurrency > 0) return;
+    if (!flights_.open_store(local) || !stage(*schedule_, *step, local)) return;
   }
 }
 
@@ -247,7 +248,10 @@ void LedRun::committed() {
   if (!concluded_) return;
   // Any other run may have been resumed by now, and keeps its parameters until `gc`.
   if (run_.stored_state == RunState::succeeded) {
-    flights_.store().remove(Part::params, run_prefix(services_.ledger.id(), run_.id));
+    JobStore& store = lanes_.front()->store(run_.options);
+    const std::string name = run_prefix(services_.ledger.id(), run_.id);
+    store.remove(Part::params, name);
+    if (!run_.message.empty()) store.remove(Part::message, name);
   }
   observer.run_left(run_);
 }

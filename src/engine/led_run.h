@@ -38,8 +38,8 @@ class LedRun {
   // Reserves room for as many jobs as fit. False if some that are ready must wait.
   bool dispatch();
   void hand_over() { flights_.hand_over(); }
-  // While jobs end in quick succession, writes the intents of the next ones, so that none of them
-  // waits for a sync.
+  // While jobs end in quick succession, writes the intents of the next local ones, so that none of
+  // them waits for a sync.
   void stage_ahead();
 
   void flush();
@@ -69,16 +69,16 @@ class LedRun {
   [[nodiscard]] bool halted() const;
   void recall_if_halted();
   // False if some of its jobs that are ready must wait.
-  bool fill(Schedule& schedule, const std::string& executor, Lane& lane);
+  bool fill(Schedule& schedule, Lane& lane);
   bool stage(Schedule& schedule, StepId step, Lane& lane);
   void publish(const Wait& wait);
   void conclude();
   [[nodiscard]] RunState final_state() const;
 
   Services services_;
-  Lanes& lanes_;
   Run run_;
   std::shared_ptr<const Plan> plan_;
+  std::vector<Lane*> lanes_;
   std::unique_ptr<LockFile> lock_file_;
   Concurrency concurrency_;
   Flights flights_;

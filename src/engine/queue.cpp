@@ -55,6 +55,7 @@ void hand_to_queue(Ledger& ledger, Run run, const Strings& locks) {
 
 bool can_resume(const Run& run) {
   const RunState state = run.state();
+  if (run.refused) return false;
   return state == RunState::interrupted || state == RunState::failed ||
          state == RunState::cancelled;
 }

@@ -3,6 +3,19 @@
 #include "ports/exchange.h"
 
 namespace holdfast {
+namespace {
+
+std::size_t remove_all(JobStore& store, Part part, const Strings& names) {
+  for (const auto& name : names) {
+    if (!store.remove(part, name)) {
+      throw broken_error("cannot remove {}.{} from {}", name, name_of(part), store.location());
+    }
+  }
+  store.flush();
+  return names.size();
+}
+
+}  // namespace
 
 std::size_t forget_runs(Ledger& ledger, Time time) {
   constexpr std::size_t kRunsPerCommit = 2000;
@@ -18,16 +31,25 @@ std::size_t sweep_store(Ledger& ledger, JobStore& store) {
   // A higher id may belong to a run whose first commit is under way.
   const RunId last = ledger.runs().last_id();
   std::size_t removed = 0;
-  for (const Part part : {Part::body, Part::claim, Part::receipt, Part::params, Part::log}) {
-    for (const auto& name : store.list(part)) {
+  for (const Part part : {Part::body, Part::claim, Part::receipt, Part::stop, Part::params,
+                          Part::message, Part::log}) {
+    Strings names = store.list(part);
+    std::erase_if(names, [&](const std::string& name) {
       const auto run = run_of(ledger.id(), name);
-      if (!run || *run > last || ledger.runs().find(*run)) continue;
-      if (!store.remove(part, name)) {
-        throw broken_error("cannot remove {}.{} from {}", name, name_of(part), store.location());
-      }
-      ++removed;
-    }
+      return !run || *run > last || ledger.runs().find(*run);
+    });
+    removed += remove_all(store, part, names);
   }
+
+  Strings files = store.list(Part::file);
+  std::erase_if(files,
+                [&](const std::string& name) { return !name.starts_with(ledger.id() + "-"); });
+  if (files.empty()) return removed;
+  // Runs share files, and a leader remembers those that it has put. None can start meanwhile.
+  ledger.begin();
+  if (!ledger.has_server() && ledger.runs().under_way().empty())
+    removed += remove_all(store, Part::file, files);
+  ledger.commit();
   return removed;
 }
 

@@ -22,7 +22,7 @@ std::string fault(const Error& error) {
 }  // namespace
 
 void Server::tend(Engine& engine) {
-  head_.reset();
+  head_asked_.reset();
   refusals_ = 0;
   if (services_.machine.now() >= next_sweep_) sweep(engine);
 }
@@ -75,14 +75,14 @@ void Server::take_over(Engine& engine, RunId id) {
 
 bool Server::supply(Engine& engine, Rank rival, const std::set<RecipeId>& stalled) {
   for (; engine.size() < most_runs_ && refusals_ < kRefusalsPerTurn; ++refusals_) {
-    if (!head_ || head_->first != stalled.size()) {
-      head_ = {stalled.size(), services_.ledger.runs().first_due(stalled)};
+    const std::pair question{stalled.size(), !engine.has_local_room()};
+    if (std::exchange(head_asked_, question) != question) {
+      head_ = services_.ledger.runs().first_due(stalled, question.second);
     }
-    const std::optional<Rank> head = head_->second;
     // A run that is being collected is its own rival.
-    if (!head || *head > rival) return false;
-    head_.reset();
-    if (start(engine, head->run)) return true;
+    if (!head_ || *head_ > rival) return false;
+    head_asked_.reset();
+    if (start(engine, head_->run)) return true;
   }
   return false;
 }

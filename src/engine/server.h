@@ -55,8 +55,10 @@ class Server final : public RunSource {
     Instant retry_at;
   };
   std::map<RunId, Setback> setbacks_;
-  // What the ledger gave last in this turn, and how many recipes were stalled then.
-  std::optional<std::pair<std::size_t, std::optional<Rank>>> head_;
+  // What the ledger gave last in this turn; and how many recipes were stalled then, and whether the
+  // local slots were all taken.
+  std::optional<Rank> head_;
+  std::optional<std::pair<std::size_t, bool>> head_asked_;
   int refusals_ = 0;
   std::pair<RunId, std::string> last_notice_;
 };

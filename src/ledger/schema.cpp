@@ -19,8 +19,10 @@ CREATE TABLE recipes (
   hash INTEGER NOT NULL,
   file TEXT NOT NULL,
   targets TEXT NOT NULL,
+  remote INTEGER NOT NULL,
   plan TEXT NOT NULL
 );
+CREATE INDEX recipes_remote ON recipes (id) WHERE remote = 1;
 CREATE INDEX recipes_by_hash ON recipes (hash);
 
 CREATE TABLE runs (
@@ -44,7 +46,9 @@ CREATE TABLE runs (
   lock_files TEXT NOT NULL,
   options TEXT NOT NULL,
   key TEXT,
+  refused INTEGER NOT NULL,
   params TEXT NOT NULL,
+  message TEXT NOT NULL,
   CHECK (ended IS NULL OR leader = 0)
 );
 CREATE INDEX runs_by_state ON runs (state);

@@ -182,4 +182,9 @@ std::vector<RunId> SqlJobs::in_flight(const std::string& action) {
       .all<RunId>();
 }
 
+Strings SqlJobs::remote_sites() {
+  return db_.query("SELECT DISTINCT site FROM attempts WHERE executor <> ?", kLocalExecutor)
+      .all<std::string>();
+}
+
 }  // namespace holdfast

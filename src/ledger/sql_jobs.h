@@ -28,6 +28,7 @@ class SqlJobs final : public JobBook {
   std::vector<Attempt> open_attempts(RunId run) override;
   std::vector<Attempt> attempts(const JobKey& key) override;
   std::vector<RunId> in_flight(const std::string& action) override;
+  Strings remote_sites() override;
 
  private:
   Database& db_;

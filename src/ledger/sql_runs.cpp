@@ -14,7 +14,7 @@ std::string selection(std::string_view scope) {
       AND (?2 IS NULL OR recipe IN (SELECT recipes.id FROM recipes, json_each(nullif(targets, ''))
                                     WHERE value = ?2))
       AND (?3 IS NULL OR coalesce(ended, resumed, started, created) >= ?3)
-      AND (?4 IS NULL OR owner = ?4)
+      AND (?4 IS NULL OR owner = ?4 AND refused = 0)
       AND (?5 IS NULL OR recipe IN (SELECT id FROM recipes WHERE file = ?5))
     ORDER BY id DESC)sql",
                      scope);
@@ -35,8 +35,8 @@ RecipeId SqlRuns::add_recipe(const Recipe& recipe) {
       "SELECT id FROM recipes WHERE hash = ? AND file = ? AND targets = ? AND plan = ?", hash, file,
       targets, recipe.plan);
   if (known) return *known;
-  db_.write("INSERT INTO recipes (hash, file, targets, plan) VALUES (?, ?, ?, ?)", hash, file,
-            targets, recipe.plan);
+  db_.write("INSERT INTO recipes (hash, file, targets, remote, plan) VALUES (?, ?, ?, ?, ?)", hash,
+            file, targets, recipe.remote, recipe.plan);
   return db_.last_row_id();
 }
 
@@ -49,11 +49,13 @@ std::string SqlRuns::plan(RecipeId recipe) {
 RunId SqlRuns::add(const Run& run) {
   db_.write(R"sql(
     INSERT INTO runs (state, recipe, rank, served, assume_dead, leader, leader_host, leader_pid,
-                      owner, created, started, waiting_for, lock_files, options, key, params)
-    VALUES (?, ?, ?, ?, 0, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?))sql",
+                      owner, created, started, waiting_for, lock_files, options, key, params,
+                      refused, message)
+    VALUES (?, ?, ?, ?, 0, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?))sql",
             run.stored_state, run.recipe, run.rank().negated_priority, run.served, run.leader.id,
             run.leader.host, run.leader.pid, run.user, run.created, run.started, run.wait.what,
-            to_column(run.lock_files), to_column(run.options), run.key, to_column(run.params));
+            to_column(run.lock_files), to_column(run.options), run.key, to_column(run.params),
+            run.refused, run.message);
   return db_.last_row_id();
 }
 
@@ -87,15 +89,15 @@ std::optional<Run> SqlRuns::find(RunId id) {
 std::optional<Run> SqlRuns::read(RunId id) {
   Rows rows = db_.query(R"sql(
     SELECT state, recipe, -rank, served, assume_dead, leader, leader_host, leader_pid, owner,
-           created, started, resumed, ended, waiting_for, waiting_until, key, file, targets,
-           lock_files, options, params
+           created, started, resumed, ended, waiting_for, waiting_until, key, refused, message,
+           file, targets, lock_files, options, params
     FROM runs LEFT JOIN recipes ON recipes.id = recipe WHERE runs.id = ?)sql",
                         id);
   if (!rows.step()) return std::nullopt;
   Run run{.id = id};
   rows.into(run.stored_state, run.recipe, run.priority, run.served, run.assume_dead, run.leader.id,
             run.leader.host, run.leader.pid, run.user, run.created, run.started, run.resumed,
-            run.ended, run.wait.what, run.wait.until, run.key, run.file);
+            run.ended, run.wait.what, run.wait.until, run.key, run.refused, run.message, run.file);
   run.file = path_from(project_, run.file);
   read_column(rows, run.targets);
   read_column(rows, run.lock_files);
@@ -147,7 +149,7 @@ std::vector<RunId> SqlRuns::under_way() {
       .all<RunId>();
 }
 
-std::optional<Rank> SqlRuns::first_due(const std::set<RecipeId>& except) {
+std::optional<Rank> SqlRuns::first_due(const std::set<RecipeId>& except, bool only_remote) {
   std::optional<Rank> first;
   RecipeId recipe = 0;
   const auto consider = [&](Rows rows) {
@@ -157,6 +159,14 @@ std::optional<Rank> SqlRuns::first_due(const std::set<RecipeId>& except) {
     if (!except.contains(recipe)) first = std::min(rank, first.value_or(rank));
     return true;
   };
+  if (only_remote) {
+    for (const RecipeId id : db_.query("SELECT id FROM recipes WHERE remote = 1").all<RecipeId>()) {
+      consider(db_.query(R"sql(
+        SELECT recipe, rank, id FROM runs WHERE due = 1 AND recipe = ? ORDER BY rank, id LIMIT 1)sql",
+                         id));
+    }
+    return first;
+  }
   if (!consider(
           db_.query("SELECT recipe, rank, id FROM runs WHERE due = 1 ORDER BY rank, id LIMIT 1")) ||
       first) {

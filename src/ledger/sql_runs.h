@@ -21,7 +21,7 @@ class SqlRuns final : public RunBook {
   std::optional<Run> find(RunId id) override;
   std::vector<RunId> select(const RunFilter& filter) override;
   std::vector<RunId> under_way() override;
-  std::optional<Rank> first_due(const std::set<RecipeId>& except) override;
+  std::optional<Rank> first_due(const std::set<RecipeId>& except, bool only_remote) override;
   void set_due(RunId id, Due due) override;
   RunId make_due_again(RunId after, std::size_t most) override;
   bool any_queued() override;

@@ -12,6 +12,7 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "base/time.h"
+#include "pipeline/executor_spec.h"
 
 // What a pipeline file says, after checking. Strings that may hold `${name}` are kept as written.
 namespace holdfast {
@@ -19,12 +20,12 @@ namespace holdfast {
 using Params = std::map<std::string, std::string, std::less<>>;
 using Variables = std::map<std::string, std::string>;
 
-inline constexpr std::string_view kLocalExecutor = "local";
-
 // A place in the pipeline file. Lines and columns count from 1.
 struct Position {
   std::uint32_t line = 1;
   std::uint32_t column = 1;
+
+  bool operator==(const Position&) const = default;
 };
 
 // A mistake at a place in the pipeline file. Whoever knows the file's name turns it into an Error.
@@ -81,6 +82,7 @@ struct Action {
   int concurrency = 0;
   Strings outputs;
   Strings locks;
+  // As by default if the action has its default lock.
   Position locks_where;
   int retries = 0;
   Duration retry_delay = 10s;
@@ -89,6 +91,9 @@ struct Action {
   bool enabled = true;
   std::string executor{kLocalExecutor};
   int cpus = 1;
+  // The most jobs that share one step of a remote executor.
+  int pack = 1;
+  Strings files;
   Variables env;
 };
 using ActionPtr = std::shared_ptr<const Action>;
@@ -109,6 +114,18 @@ struct Parameter {
 };
 using Parameters = std::map<std::string, Parameter, std::less<>>;
 
+// An SQS queue whose messages become runs.
+struct Intake {
+  std::string name;
+  std::string queue_url;
+  // Empty for the one in the URL.
+  std::string region;
+  std::string target;
+  // The field that names a message's run. Empty for the message's own id.
+  std::string key;
+  Position where;
+};
+
 struct PipelineFile {
   // As the user named it, for messages.
   std::string path;
@@ -118,6 +135,8 @@ struct PipelineFile {
   std::vector<ActionPtr> actions;
   std::unordered_map<std::string_view, ActionPtr> action_named;
   std::vector<Pipeline> pipelines;
+  Executors executors;
+  std::vector<Intake> intakes;
 };
 
 }  // namespace holdfast

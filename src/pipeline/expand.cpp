@@ -92,4 +92,8 @@ Strings output_paths(const Action& action, const Params& params, std::string_vie
   return substitute_each(action.outputs, params, item);
 }
 
+Strings file_paths(const Action& action, const Params& params, std::string_view item) {
+  return substitute_each(action.files, params, item);
+}
+
 }  // namespace holdfast

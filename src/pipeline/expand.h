@@ -25,5 +25,6 @@ Strings job_variables(const Plan& plan, const Action& action, const Params& para
 std::string lines_path(const Action& action, const Params& params);
 
 Strings output_paths(const Action& action, const Params& params, std::string_view item);
+Strings file_paths(const Action& action, const Params& params, std::string_view item);
 
 }  // namespace holdfast

@@ -5,9 +5,7 @@
 namespace holdfast {
 
 bool is_variable_name(std::string_view name) {
-  const auto allowed = [](unsigned char c) { return std::isalnum(c) != 0 || c == '_'; };
-  return !name.empty() && std::isdigit(static_cast<unsigned char>(name.front())) == 0 &&
-         std::ranges::all_of(name, allowed);
+  return is_word(name, "_") && std::isdigit(static_cast<unsigned char>(name.front())) == 0;
 }
 
 bool is_reserved_name(std::string_view name) {

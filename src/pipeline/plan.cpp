@@ -30,9 +30,7 @@ Stages stages_of(const PipelineFile& file, const std::string& target) {
   }
   const auto pipeline = std::ranges::find(file.pipelines, target, &Pipeline::name);
   if (pipeline != file.pipelines.end()) return pipeline->stages;
-  Strings known = pipeline_names(file);
-  std::ranges::move(action_names(file), std::back_inserter(known));
-  std::string hint = suggestion(target, known);
+  std::string hint = suggestion(target, target_names(file));
   if (target.find('=') != std::string::npos) hint = "; a parameter needs -p before it";
   if (parse_duration(target)) hint = "; a limit on waiting is written --wait=" + target;
   throw usage_error("{} has no pipeline or action '{}'{}", file.path, printable(target), hint);
@@ -73,6 +71,10 @@ class Planner {
   Plan finish() {
     Plan plan{.env = file_.env};
     for (StepId root = 0; root < count(); ++root) place(root, plan);
+    for (const Step& step : plan.steps) {
+      if (!step.has_jobs() || step.action->executor == kLocalExecutor) continue;
+      plan.executors.insert(*file_.executors.find(step.action->executor));
+    }
     return plan;
   }
 
@@ -170,6 +172,12 @@ class Planner {
 };
 
 }  // namespace
+
+Strings target_names(const PipelineFile& file) {
+  Strings names = pipeline_names(file);
+  std::ranges::move(action_names(file), std::back_inserter(names));
+  return names;
+}
 
 Strings targets_or_default(const PipelineFile& file, Strings targets) {
   if (!targets.empty()) return targets;

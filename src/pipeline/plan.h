@@ -22,8 +22,13 @@ struct Step {
 // What a run does: the actions of its targets and all that they need, in an order that works.
 struct Plan {
   Variables env;
+  // Those that its actions use, but for the local one.
+  Executors executors;
   std::vector<Step> steps;
 };
+
+// Its pipelines and actions.
+Strings target_names(const PipelineFile& file);
 
 // `targets`, or with none the only pipeline. Stays empty, for all actions, if there is no pipeline.
 Strings targets_or_default(const PipelineFile& file, Strings targets);

@@ -4,6 +4,7 @@
 #include <unordered_set>
 
 #include "base/names.h"
+#include "base/s3_url.h"
 #include "pipeline/items.h"
 #include "pipeline/limits.h"
 #include "pipeline/params.h"
@@ -18,8 +19,13 @@ using yaml::Node;
 // What `${name}` may refer to at some place in the file.
 struct Scope {
   const Parameters& params;
+  const Executors& executors;
   // Why `${item}` has no value here; empty if it has one.
   std::string_view no_item;
+
+  [[nodiscard]] Scope with(std::string_view why_no_item) const {
+    return {params, executors, why_no_item};
+  }
 };
 
 std::string read_template(const Node& node, std::string_view what, const Scope& scope) {
@@ -108,7 +114,7 @@ void read_test(const Node& node, const Scope& scope, Action& action) {
 }
 
 void read_for_each(const Node& node, const Scope& outer, Action& action) {
-  const Scope scope{outer.params, "in for_each itself"};
+  const Scope scope = outer.with("in for_each itself");
   ForEach each{.where = node.where};
   if (node.is_list()) {
     each.values = read_templates(node, "for_each", scope);
@@ -136,15 +142,19 @@ void read_for_each(const Node& node, const Scope& outer, Action& action) {
 
 void read_outputs(const Node& node, const Scope& scope, Action& action) {
   action.outputs = read_names(node, "outputs", scope);
-  if (std::ranges::any_of(action.outputs, [](auto& path) { return path.starts_with("s3://"); })) {
-    throw Mistake{node.where, "this release cannot verify s3:// outputs"};
+  for (const std::string& output : action.outputs) {
+    const std::size_t scheme = output.find("://");
+    if (scheme != std::string::npos && !in_s3(output) && is_word(output.substr(0, scheme), "")) {
+      throw Mistake{node.where, "an output is a path or starts with s3://; '{}' cannot be verified",
+                    output};
+    }
   }
 }
 
 void read_locks(const Node& node, const Scope& outer, Action& action) {
   const bool late_items = action.for_each && action.for_each->source == ItemSource::lines;
-  const Scope scope{outer.params, late_items ? "in locks: they are taken before the lines are read"
-                                             : outer.no_item};
+  const Scope scope =
+      late_items ? outer.with("in locks: they are taken before the lines are read") : outer;
   action.locks = read_names(node, "locks", scope);
   action.locks_where = node.where;
   if (std::ranges::any_of(action.locks, has_control_character)) {
@@ -176,11 +186,14 @@ void read_env(const Node& node, const Scope& scope, Variables& env) {
   }
 }
 
-void read_executor(const Node& node, const Scope& /*scope*/, Action& action) {
+void read_executor(const Node& node, const Scope& scope, Action& action) {
   action.executor = yaml::as_text(node, "executor");
-  if (action.executor != kLocalExecutor) {
-    throw Mistake{node.where, "unknown executor '{}'; this release has only 'local'", node.text};
-  }
+  if (action.executor == kLocalExecutor || scope.executors.contains(action.executor)) return;
+  Strings known{std::string{kLocalExecutor}};
+  for (const auto& [name, spec] : scope.executors) known.push_back(name);
+  const std::string hint = suggestion(node.text, known);
+  throw Mistake{node.where, "unknown executor '{}'{}", node.text,
+                hint.empty() ? "; define it under executors" : hint};
 }
 
 struct Key {
@@ -202,6 +215,9 @@ constexpr auto kKeys = std::to_array<Key>({
     {"concurrency",
      [](auto& node, auto&, auto& to) { to.concurrency = as_integer(node, "concurrency", 1); }},
     {"cpus", [](auto& node, auto&, auto& to) { to.cpus = as_integer(node, "cpus", 1); }},
+    {"pack", [](auto& node, auto&, auto& to) { to.pack = as_integer(node, "pack", 1); }},
+    {"files",
+     [](auto& node, auto& scope, auto& to) { to.files = read_names(node, "files", scope); }},
     {"retries", [](auto& node, auto&, auto& to) { to.retries = as_integer(node, "retries", 0); }},
     {"retry_delay",
      [](auto& node, auto&, auto& to) { to.retry_delay = as_duration(node, "retry_delay"); }},
@@ -234,21 +250,23 @@ bool inherits(const Node& own, std::string_view key) {
 
 }  // namespace
 
-void check_defaults(const Node& defaults, const Parameters& params) {
+void check_defaults(const Node& defaults, const PipelineFile& file) {
   check_keys(defaults, "defaults");
   Action scratch;
   for (const Key& key : kKeys) {
-    if (const Node* value = defaults.find(key.name)) key.read(*value, {params, ""}, scratch);
+    if (const Node* value = defaults.find(key.name))
+      key.read(*value, {file.params, file.executors, ""}, scratch);
   }
 }
 
-Action read_action(const yaml::Entry& entry, const Node* defaults, const Parameters& params) {
+Action read_action(const yaml::Entry& entry, const Node* defaults, const PipelineFile& file) {
   const Node& own = *entry.value;
   Action action{.name = entry.key->text, .where = entry.key->where, .locks = {entry.key->text}};
   const std::string what = fmt::format("action '{}'", action.name);
   check_keys(own, what);
   for (const Key& key : kKeys) {
-    const Scope scope{params, action.for_each ? "" : "in an action without for_each"};
+    const Scope scope{file.params, file.executors,
+                      action.for_each ? "" : "in an action without for_each"};
     if (defaults != nullptr && inherits(own, key.name)) {
       if (const Node* value = defaults->find(key.name)) key.read(*value, scope, action);
     }
@@ -261,9 +279,9 @@ Action read_action(const yaml::Entry& entry, const Node* defaults, const Paramet
   return action;
 }
 
-Variables read_file_env(const Node& node, const Parameters& params) {
+Variables read_file_env(const Node& node, const PipelineFile& file) {
   Variables env;
-  read_env(node, {params, "in the file's env; move it to an action's"}, env);
+  read_env(node, {file.params, file.executors, "in the file's env; move it to an action's"}, env);
   return env;
 }
 

@@ -3,17 +3,18 @@
 #include "pipeline/definition.h"
 #include "pipeline/yaml.h"
 
-// Reads the keys of an action. Everything here throws a Mistake.
+// Reads the keys of an action. `file` must have its params and executors. Everything here throws
+// a Mistake.
 namespace holdfast {
 
 // Checks `defaults` by itself, so that a mistake there shows even if every action overrides it.
-void check_defaults(const yaml::Node& defaults, const Parameters& params);
+void check_defaults(const yaml::Node& defaults, const PipelineFile& file);
 
 // `defaults` may be null.
-Action read_action(const yaml::Entry& entry, const yaml::Node* defaults, const Parameters& params);
+Action read_action(const yaml::Entry& entry, const yaml::Node* defaults, const PipelineFile& file);
 
 // The file's own `env`.
-Variables read_file_env(const yaml::Node& node, const Parameters& params);
+Variables read_file_env(const yaml::Node& node, const PipelineFile& file);
 
 std::vector<Reference> read_references(const yaml::Node& node, std::string_view what);
 

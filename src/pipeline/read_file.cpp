@@ -1,5 +1,6 @@
 #include "pipeline/read_file.h"
 
+#include <algorithm>
 #include <unordered_set>
 
 #include "base/files.h"
@@ -7,6 +8,7 @@
 #include "pipeline/params.h"
 #include "pipeline/plan.h"
 #include "pipeline/read_action.h"
+#include "pipeline/read_executor.h"
 #include "pipeline/values.h"
 
 namespace holdfast {
@@ -58,11 +60,11 @@ void read_actions(const Node& root, PipelineFile& file) {
                     "with defaults expanded in each action, the file is past the limit of {} MiB",
                     kMaxFileBytes >> 20U};
     }
-    check_defaults(*defaults, file.params);
+    check_defaults(*defaults, file);
   }
   for (const yaml::Entry& entry : actions->entries) {
     check_name(*entry.key);
-    auto action = std::make_shared<const Action>(read_action(entry, defaults, file.params));
+    auto action = std::make_shared<const Action>(read_action(entry, defaults, file));
     file.action_named.emplace(action->name, action);
     file.actions.push_back(std::move(action));
   }
@@ -109,22 +111,60 @@ Pipeline read_pipeline(const yaml::Entry& entry, const PipelineFile& file) {
   return pipeline;
 }
 
-PipelineFile read_document(const Node& root) {
+Intake read_intake(const yaml::Entry& entry, const PipelineFile& file) {
+  const Node& node = *entry.value;
+  Intake intake{.name = entry.key->text, .where = entry.key->where};
+  const std::string what = fmt::format("intake '{}'", intake.name);
+  yaml::expect_keys(node, what, {"type", "queue_url", "target", "key", "region"});
+  if (const Node& type = yaml::required(entry, "type", what); type.text != "sqs") {
+    throw Mistake{type.where, "an intake's type must be sqs"};
+  }
+  const Node& url = yaml::required(entry, "queue_url", what);
+  intake.queue_url = yaml::as_text(url, "queue_url");
+  if (!url.text.starts_with("https://") && !url.text.starts_with("http://")) {
+    throw Mistake{url.where,
+                  "queue_url must be like https://sqs.REGION.amazonaws.com/ACCOUNT/NAME"};
+  }
+  const Node& target = yaml::required(entry, "target", what);
+  intake.target = yaml::as_text(target, "target");
+  if (const Strings known = target_names(file); std::ranges::count(known, intake.target) == 0) {
+    throw Mistake{target.where, "there is no pipeline or action '{}'{}", intake.target,
+                  suggestion(intake.target, known)};
+  }
+  if (const Node* key = node.find("key")) intake.key = yaml::as_text(*key, "key");
+  if (const Node* region = node.find("region")) intake.region = read_region(*region);
+  return intake;
+}
+
+std::span<const yaml::Entry> section(const Node& root, std::string_view name) {
+  const Node* node = root.find(name);
+  if (node == nullptr) return {};
+  return yaml::as_map(*node, name);
+}
+
+PipelineFile read_document(const Node& root, const std::string& directory) {
   // Keys that start with "x-" are the user's own, as a place for anchors.
   Node ours = root;
   if (ours.is_map()) {
     std::erase_if(ours.entries, [](auto& entry) { return entry.key->text.starts_with("x-"); });
   }
-  yaml::expect_keys(ours, "the file", {"params", "env", "defaults", "actions", "pipelines"});
+  yaml::expect_keys(ours, "the file",
+                    {"params", "env", "defaults", "actions", "pipelines", "executors", "intakes"});
 
   PipelineFile file;
   if (const Node* params = root.find("params")) file.params = read_params(*params);
-  if (const Node* env = root.find("env")) file.env = read_file_env(*env, file.params);
+  if (const Node* env = root.find("env")) file.env = read_file_env(*env, file);
+  for (const yaml::Entry& entry : section(root, "executors")) {
+    check_name(*entry.key);
+    file.executors.emplace(entry.key->text, read_executor(entry, directory));
+  }
   read_actions(root, file);
-  if (const Node* pipelines = root.find("pipelines")) {
-    for (const yaml::Entry& entry : yaml::as_map(*pipelines, "pipelines")) {
-      file.pipelines.push_back(read_pipeline(entry, file));
-    }
+  for (const yaml::Entry& entry : section(root, "pipelines")) {
+    file.pipelines.push_back(read_pipeline(entry, file));
+  }
+  for (const yaml::Entry& entry : section(root, "intakes")) {
+    check_name(*entry.key);
+    file.intakes.push_back(read_intake(entry, file));
   }
   check_order(file);
   return file;
@@ -134,7 +174,7 @@ PipelineFile read_document(const Node& root) {
 
 PipelineFile parse_pipeline_file(std::string_view text, const std::string& path) {
   try {
-    PipelineFile file = read_document(yaml::Document{text}.root());
+    PipelineFile file = read_document(yaml::Document{text}.root(), parent_of(real_path(path)));
     file.path = path;
     return file;
   } catch (const Mistake& mistake) {

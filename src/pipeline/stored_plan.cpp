@@ -22,6 +22,8 @@ void visit_members(AnAction& action, Visit visit) {
   visit("enabled", &Action::enabled, action);
   visit("executor", &Action::executor, action);
   visit("cpus", &Action::cpus, action);
+  visit("pack", &Action::pack, action);
+  visit("files", &Action::files, action);
   visit("env", &Action::env, action);
 }
 
@@ -81,7 +83,9 @@ Strings changed_keys(const Action& before, const Action& after) {
 
 // One line for the plan and one for each step, so that a large plan is never one large tree.
 std::string encode_plan(const Plan& plan) {
-  std::string text = json{{"env", plan.env}, {"steps", plan.steps.size()}}.dump();
+  json head{{"env", plan.env}, {"steps", plan.steps.size()}};
+  for (const auto& [name, spec] : plan.executors) head["executors"].push_back(spec.encode());
+  std::string text = head.dump();
   for (const Step& step : plan.steps) {
     json object = step.action ? to_json(*step.action) : json::object();
     if (!step.after.empty()) object["after"] = step.after;
@@ -94,6 +98,10 @@ Plan decode_plan(std::string_view text) {
   try {
     const json head = json::parse(take_until(text, '\n'));
     Plan plan{.env = head.at("env")};
+    for (const auto& encoded : head.value("executors", Strings{})) {
+      const ExecutorSpec spec = ExecutorSpec::decode(encoded);
+      plan.executors.emplace(spec.name, spec);
+    }
     while (plan.steps.size() < head.at("steps").get<std::size_t>()) {
       const json object = json::parse(take_until(text, '\n'));
       Step& step = plan.steps.emplace_back();
@@ -115,6 +123,12 @@ Strings describe_changes(const Plan& before, const Plan& after) {
   }
   Strings changes;
   if (before.env != after.env) changes.emplace_back("env changed");
+  for (const auto& [name, spec] : after.executors) {
+    const auto old = before.executors.find(name);
+    if (old != before.executors.end() && old->second.encode() != spec.encode()) {
+      changes.push_back(fmt::format("the executor {} changed", name));
+    }
+  }
   for (const Step& step : after.steps) {
     if (!step.action) continue;
     const std::string& name = step.action->name;

@@ -60,6 +60,14 @@ std::vector<const Node*> as_scalars(const Node& node, std::string_view what) {
   return scalars;
 }
 
+const Node& required(const Entry& entry, std::string_view key, std::string_view what) {
+  as_map(*entry.value, what);
+  const Node* value = entry.value->find(key);
+  if (value == nullptr || value->is_null())
+    throw Mistake{entry.key->where, "{} needs {}", what, key};
+  return *value;
+}
+
 void expect_keys(const Node& map, std::string_view what, const Strings& known) {
   for (const auto& [key, value] : as_map(map, what)) {
     if (std::ranges::count(known, key->text) > 0) continue;

@@ -19,6 +19,8 @@ const std::vector<Entry>& as_map(const Node& node, std::string_view what);
 // The scalars of a list. One scalar stands for a list of one.
 std::vector<const Node*> as_scalars(const Node& node, std::string_view what);
 
+// The value of a key that the entry's map must have.
+const Node& required(const Entry& entry, std::string_view key, std::string_view what);
 // Throws unless every key of the map is one of `known`.
 void expect_keys(const Node& map, std::string_view what, const Strings& known);
 

@@ -14,8 +14,9 @@ std::optional<int> small_number(const Fields& fields, std::string_view name) {
 std::optional<OutputState> decode_output(std::string_view text) {
   const auto kind = from_name<OutputState::Kind>(take_until(text, ' '));
   const auto size = parse_integer(take_until(text, ' '));
+  const std::string etag{take_until(text, ' ')};
   if (!kind || !size) return std::nullopt;
-  return OutputState{std::string{text}, *kind, *size};
+  return OutputState{std::string{text}, *kind, *size, etag};
 }
 
 }  // namespace
@@ -38,6 +39,11 @@ std::string Body::encode() const {
   out.add("version", version).add("directory", directory).add("params", params);
   out.add_each("word", command).add_each("variable", variables).add_each("output", outputs);
   if (timeout) out.add("timeout_us", timeout->count());
+  if (!message.empty()) out.add("message", message);
+  if (job != 0) out.add("job", job);
+  for (const Shipment& file : files) {
+    out.add("file", fmt::format("{} {} {}", file.name, file.executable ? 755 : 644, file.path));
+  }
   return out.finish();
 }
 
@@ -49,6 +55,7 @@ std::optional<Body> Body::decode(std::string_view bytes) {
             .command = fields->each("word"),
             .variables = fields->each("variable"),
             .params = fields->text("params"),
+            .message = fields->text("message"),
             .outputs = fields->each("output")};
   if (const auto timeout = fields->number("timeout_us")) body.timeout = Duration{*timeout};
   if (body.command.empty()) return std::nullopt;
@@ -64,7 +71,8 @@ std::string Receipt::encode() const {
   out.add("ended_us", ended.time_since_epoch().count());
   out.add("peak_memory_kib", peak_memory_kib).add_each("warning", warnings);
   for (const OutputState& output : outputs) {
-    out.add("output", fmt::format("{} {} {}", name_of(output.kind), output.size, output.path));
+    out.add("output", fmt::format("{} {} {} {}", name_of(output.kind), output.size, output.etag,
+                                  output.path));
   }
   return out.finish();
 }

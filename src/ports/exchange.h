@@ -7,6 +7,7 @@
 #include <string_view>
 #include <vector>
 
+#include "base/files.h"
 #include "ports/records.h"
 
 // What a leader and a worker tell each other through the job store, as base/fields.h. This is part
@@ -19,37 +20,68 @@ Token make_token(std::string_view ledger, RunId run, std::uint64_t random);
 // The run that a name in the store belongs to; nothing if it is another ledger's.
 std::optional<RunId> run_of(std::string_view ledger, std::string_view name);
 
+// One of an action's `files`.
+struct Shipment {
+  // In the job store.
+  std::string name;
+  bool executable = false;
+  // From the job's directory.
+  std::string path;
+};
+
 // What to run.
 struct Body {
   int version = 0;
+  // Empty for a new one, which is deleted afterwards.
   std::string directory;
   Strings command;
   // NAME=VALUE sets a variable; NAME alone unsets it.
   Strings variables;
-  // The name of the run's parameters in the store.
+  // For a local worker, the names in the store of the run's parameters and of the message that it
+  // came from, if any. For a remote one, which pays for each read, their text.
   std::string params;
+  std::string message;
   Strings outputs;
   std::optional<Duration> timeout;
+  // The rest is for a remote worker. `job` is the same for all attempts of a job, and marks their
+  // processes and YARN applications.
+  std::int64_t job = 0;
+  std::vector<Shipment> files;
 
   [[nodiscard]] std::string encode() const;
+  // Leaves out what only a remote worker reads.
   static std::optional<Body> decode(std::string_view bytes);
 };
 
 // Why the worker stopped a job. A stopped job is no success, whatever its exit code.
-enum class Stop : std::uint8_t { none, timeout, request, unfinished_output };
+enum class Stop : std::uint8_t {
+  none,
+  timeout,
+  request,
+  unfinished_output,
+  unfinished_application
+};
 constexpr auto names(Stop /*unused*/) {
-  return std::array{"none", "timeout", "request", "unfinished-output"};
+  return std::array{"none", "timeout", "request", "unfinished-output", "unfinished-application"};
 }
 
 struct OutputState {
-  enum class Kind : std::uint8_t { missing, file, directory };
+  // A prefix in S3 is a directory. The local worker leaves S3 to the leader, as `unchecked`.
+  enum class Kind : std::uint8_t { missing, file, directory, unchecked };
 
   std::string path;
   Kind kind = Kind::missing;
   std::int64_t size = 0;
+  // An object's ETag, with no quotes.
+  std::string etag;
+
+  static OutputState of(std::string path, const std::optional<FileInfo>& info) {
+    if (!info) return {std::move(path)};
+    return {std::move(path), info->directory ? Kind::directory : Kind::file, info->size};
+  }
 };
 constexpr auto names(OutputState::Kind /*unused*/) {
-  return std::array{"missing", "file", "directory"};
+  return std::array{"missing", "file", "directory", "unchecked"};
 }
 
 // How it went. Written once, after the job's last process has ended.

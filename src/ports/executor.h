@@ -21,10 +21,24 @@ struct Ticket {
   const LockFile* lock_file = nullptr;
   // When the job's timeout has passed. The worker enforces it; this is for a job whose worker died.
   std::optional<Time> overdue;
+  // Its run's place in line.
+  Rank rank;
+  // Tickets of one kind that follow each other may share a step, up to `pack` of them.
+  std::int64_t kind = 0;
+  int pack = 1;
 };
 
 namespace news {
 
+// The executor has it in hand, and will send it or refuse it later.
+struct Held {
+  // What it waits for.
+  std::string what;
+  // Whether that is room.
+  bool full = false;
+
+  bool operator==(const Held&) const = default;
+};
 // Handed over, and not yet started.
 struct Accepted {};
 // Certainly not taken; try later.
@@ -57,11 +71,13 @@ struct Ended {
   std::optional<Failure> failure;
   // The machine has restarted since, and may have forgotten a claim.
   bool claim_may_be_lost = false;
+  // The worker itself reported that the job ran, whatever the job store shows.
+  bool completed = false;
 };
 
 }  // namespace news
 
-using News = std::variant<news::Accepted, news::Deferred, news::Rejected, news::Running,
+using News = std::variant<news::Held, news::Accepted, news::Deferred, news::Rejected, news::Running,
                           news::Unknown, news::Broken, news::Ended>;
 
 struct Report {
@@ -75,13 +91,16 @@ class Executor {
   virtual ~Executor() = default;
 
   // Starts a worker on each token, in order. Each gets a report. Once one is deferred, so are all
-  // after it. A request whose fate is unknown is looked for, never sent again.
+  // after it. A request whose fate is unknown is never sent again before it has been looked for.
   virtual void submit(const std::vector<Ticket>& tickets) = 0;
   // Reports on an attempt that may have been submitted, by anyone. `owner` is its claim's, or empty
   // if that is not known yet.
   virtual void watch(const Ticket& ticket, const std::string& owner) = 0;
   // Asks that the attempt be stopped. Only an Ended report confirms it.
   virtual void stop(const Token& token) = 0;
+  // The attempt is fenced or given up, and its verdict does not wait: frees what it holds, if it
+  // can.
+  virtual void abandon(const Token& token) { stop(token); }
   // No more reports are wanted.
   virtual void forget(const Token& token) = 0;
 
@@ -90,8 +109,16 @@ class Executor {
   // When poll() is next worth calling, short of an event from outside.
   [[nodiscard]] virtual Instant next_poll() const = 0;
 
+  // For a leader that is about to exit and has forgotten every token: gives back what the executor
+  // holds. False while that awaits an event.
+  virtual bool wind_down() { return true; }
+
   // Whether its jobs run elsewhere: their writes may show late, and their receipts are polled for.
   [[nodiscard]] virtual bool remote() const = 0;
+  // Whether the leader can see the files that its jobs write.
+  [[nodiscard]] virtual bool shares_files() const { return true; }
+  // The most tickets that it is worth having in hand at once.
+  [[nodiscard]] virtual int appetite() const { return 256; }
   [[nodiscard]] virtual std::string site() const = 0;
 };
 

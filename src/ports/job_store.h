@@ -12,12 +12,13 @@
 
 namespace holdfast {
 
-// What the store holds for an attempt, under its token; `params` is for a whole run. In the order
-// in which they must be removed: with its body gone, an attempt cannot start even if it has no
-// claim.
-enum class Part : std::uint8_t { body, claim, receipt, params, log };
+// What the store holds for an attempt, under its token, in the order in which they must be removed:
+// with its body gone, an attempt cannot start even if it has no claim. A `stop` asks a remote
+// worker to stop it. `params` and `message` are for a whole run. A `file` is named after its
+// content.
+enum class Part : std::uint8_t { body, claim, receipt, stop, params, message, log, file };
 constexpr auto names(Part /*unused*/) {
-  return std::array{"body", "claim", "receipt", "params", "log"};
+  return std::array{"body", "claim", "receipt", "stop", "params", "message", "log", "file"};
 }
 
 // The owner that a leader claims an attempt as, so that no worker ever can.
@@ -28,6 +29,10 @@ inline constexpr std::string_view kFence = "fence";
 inline const std::string kStoreIdentity = "store";
 
 // Where leaders and workers meet. What one side writes may take a while to show on the other.
+//
+// A store across a network makes no leader wait. It writes in the background, in order for each
+// name. It answers a question from a read that began at or after `since`, and until it has one it
+// says that the answer is pending.
 class JobStore {
  public:
   virtual ~JobStore() = default;
@@ -36,14 +41,26 @@ class JobStore {
   virtual void prepare() = 0;
   // Readers see all of it or nothing. Throws an Error if the store cannot be written.
   virtual void put(Part part, const std::string& name, std::string_view bytes) = 0;
+  // Why something that was put is not stored yet; nothing if all is.
+  [[nodiscard]] virtual std::optional<Doubt> unwritten() const { return std::nullopt; }
   // Nothing means that the store said "absent".
-  virtual Answer<std::optional<std::string>> get(Part part, const std::string& name) = 0;
+  virtual Answer<std::optional<std::string>> get(Part part, const std::string& name,
+                                                 Instant since) = 0;
   // Claims the attempt unless it is claimed, and gives the claim's owner. Atomic, and never lags.
-  virtual Answer<std::string> claim(const Token& token, std::string_view owner) = 0;
-  // True if it is gone.
+  virtual Answer<std::string> claim(const Token& token, std::string_view owner, Instant since) = 0;
+  // True if it is gone, or will be before anything of its name that is removed later.
   virtual bool remove(Part part, const std::string& name) = 0;
-  // Throws an Error if the store cannot be read.
+
+  // Whether flush() would have to wait, and might yet succeed.
+  [[nodiscard]] virtual bool flushing() const { return false; }
+
+  // These three wait for the store, and throw an Error if it fails.
   virtual Strings list(Part part) = 0;
+  // Up to `most` bytes from `offset`, or the last `most` with no offset. Empty if there is no log.
+  virtual std::string read_log(const Token& token, std::optional<std::int64_t> offset,
+                               std::size_t most) = 0;
+  // Finishes what was put and removed.
+  virtual void flush() {}
 
   // What a worker needs to find this store.
   [[nodiscard]] virtual const std::string& location() const = 0;

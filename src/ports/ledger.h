@@ -24,6 +24,7 @@ struct RunFilter {
   std::optional<std::string> target;
   // Runs that were made, started or ended at or after this time.
   std::optional<Time> since;
+  // Leaves out the records of refused messages, which are nobody's.
   std::optional<std::int64_t> user;
   std::optional<std::string> file;
   // 0 for all.
@@ -52,7 +53,7 @@ class RunBook {
   virtual std::vector<RunId> under_way() = 0;
 
   // The first run in order that is due, and not of one of these recipes.
-  virtual std::optional<Rank> first_due(const std::set<RecipeId>& except) = 0;
+  virtual std::optional<Rank> first_due(const std::set<RecipeId>& except, bool only_remote) = 0;
   virtual void set_due(RunId id, Due due) = 0;
   // Makes due up to `most` runs that were due later, from the first id past `after`. Returns what
   // to pass as `after` the next time.
@@ -146,6 +147,8 @@ class JobBook {
   virtual std::vector<RunId> awaiting_before(const std::string& action, Rank rank) = 0;
   // The run of each attempt of this action that has no verdict.
   virtual std::vector<RunId> in_flight(const std::string& action) = 0;
+  // The sites of all attempts but the local ones, each once.
+  virtual Strings remote_sites() = 0;
 };
 
 // The authority on runs, locks and jobs. Any method may throw a LedgerError.

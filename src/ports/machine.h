@@ -4,9 +4,11 @@
 #include <optional>
 #include <string>
 
-#include "base/files.h"
 #include "base/time.h"
+#include "pipeline/executor_spec.h"
 #include "ports/answer.h"
+#include "ports/exchange.h"
+#include "ports/executor.h"
 #include "ports/job_store.h"
 
 namespace holdfast {
@@ -20,13 +22,19 @@ class Machine {
   virtual Instant now() = 0;
   virtual std::uint64_t random() = 0;
 
-  // A job's output. Nothing means that it is not there.
-  virtual Answer<std::optional<FileInfo>> look_at(const std::string& path) = 0;
-  // A list of items. Throws a usage error if it is not a file that may be read, and another Error
-  // if that is not known.
+  // A job's output, on disk or in S3. See JobStore for `since`.
+  virtual Answer<OutputState> look_at(const std::string& path, Instant since) = 0;
+  // These two read a file of the user's. They throw a usage error if it is not one that may be
+  // read, and another Error if that is not known.
   virtual std::string read_lines(const std::string& path) = 0;
-  // Touches nothing. The store lives as long as the Machine.
-  virtual JobStore& job_store(const RunOptions& options) = 0;
+  // Puts it in `store`, as a Part::file whose name starts with `ledger`.
+  virtual Shipment ship(JobStore& store, const std::string& ledger, const std::string& path) = 0;
+
+  // These two touch nothing, and what they give lives as long as the Machine.
+  // The store of a run's jobs on `spec`, or of its local ones if that is null.
+  virtual JobStore& job_store(const RunOptions& options, const ExecutorSpec* spec) = 0;
+  // A new one each time.
+  virtual Executor& open_executor(const ExecutorSpec& spec) = 0;
 };
 
 }  // namespace holdfast

@@ -93,6 +93,8 @@ struct Recipe {
   Strings targets;
   // See pipeline/stored_plan.h.
   std::string plan;
+  // Whether the plan has any executor but the local one.
+  bool remote = false;
 };
 
 // The options that stay with a run. One that is not set takes its default.
@@ -138,6 +140,10 @@ struct Run {
   Strings targets;
   Params params;
   std::optional<std::string> key;
+  // The message that an intake made it from, if any.
+  std::string message;
+  // The message could not be used, and the run is only a record of that.
+  bool refused = false;
   int priority = 0;
   RunOptions options;
   std::int64_t user = 0;
@@ -229,7 +235,7 @@ struct Attempt {
   int number = 0;
   Token token;
   std::string executor;
-  // Where it was issued, in the executor's own terms.
+  // Where it was issued: ExecutorSpec::site(), or the boot of this machine.
   std::string site;
   // The identity of the job store that it was issued in.
   std::string store;
@@ -239,6 +245,12 @@ struct Attempt {
   // which looks once more for its receipt.
   bool open = true;
   std::optional<Verdict> verdict;
+
+  // Nothing for the local one.
+  [[nodiscard]] std::optional<ExecutorSpec> executor_spec() const {
+    if (executor == kLocalExecutor) return std::nullopt;
+    return ExecutorSpec::decode(site);
+  }
 };
 
 }  // namespace holdfast

@@ -98,7 +98,7 @@ class JobWalk {
     if (const auto seen = open ? open.mapped() : std::nullopt) {
       job.state = *seen;
       job.wait = job.state == JobState::running ? Wait{} : run_wait_.wait;
-      if (job.state != JobState::waiting) job.attempts = std::max(job.attempts, 1);
+      if (job.state > JobState::submitted) job.attempts = std::max(job.attempts, 1);
     }
     return job;
   }
@@ -117,7 +117,7 @@ class JobWalk {
                (job.wait.what.empty() || job.state == JobState::deferred)) {
       job.wait = run_wait_.wait;
       if (run_.state() == RunState::running) job.state = JobState::deferred;
-    } else if (job.wait.what.empty() || job.wait.until <= wall_now()) {
+    } else if (job.wait.what.empty() || job.wait.until.value_or(Time::max()) <= wall_now()) {
       job.wait = {action.concurrency > 0 ? "a free slot, within its concurrency" : "a free slot"};
     }
   }

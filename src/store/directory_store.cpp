@@ -3,13 +3,14 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include <algorithm>
+
 #include "base/error.h"
 #include "base/host.h"
+#include "store/format.h"
 
 namespace holdfast {
 namespace {
-
-constexpr std::int64_t kFormat = 1;
 
 void link_new_claim(const std::string& claim, std::string_view owner) {
   const std::string draft = fmt::format("{}.{:x}.tmp", claim, random_bits());
@@ -27,23 +28,15 @@ void link_new_claim(const std::string& claim, std::string_view owner) {
 }  // namespace
 
 bool DirectoryStore::check_format() {
-  const std::string marker = root_ + "/format";
-  const std::string text = read_file(marker).value_or("");
+  const std::string text = read_file(root_ + "/format").value_or("");
   if (text.empty()) return false;
-  const auto format = parse_integer(trim(text));
-  if (!format)
-    throw broken_error("{} is damaged: it should hold the job store's format, a number", marker);
-  if (*format > kFormat) {
-    throw broken_error(
-        "the job store {} has format {}, and this holdfast knows only {}; upgrade it", root_,
-        *format, kFormat);
-  }
+  check_store_format(text, root_);
   return format_known_ = true;
 }
 
 void DirectoryStore::prepare() {
   make_directories(root_, kPrivateDirectory);
-  if (!check_format()) replace_file(root_ + "/format", fmt::format("{}\n", kFormat));
+  if (!check_format()) replace_file(root_ + "/format", store_format());
   for (const std::string& folder : {directory(Part::body), directory(Part::log)}) {
     make_directories(folder, kPrivateDirectory);
     if (access(folder.c_str(), W_OK) != 0) throw os_error("write in", folder);
@@ -59,11 +52,13 @@ std::string DirectoryStore::path(Part part, const std::string& name) const {
 }
 
 void DirectoryStore::put(Part part, const std::string& name, std::string_view bytes) {
+  if (part == Part::file && file_info(path(part, name))) return;
   // Nobody looks for a body until it has been written.
   (part == Part::body ? write_file : replace_file)(path(part, name), bytes);
 }
 
-Answer<std::optional<std::string>> DirectoryStore::get(Part part, const std::string& name) {
+Answer<std::optional<std::string>> DirectoryStore::get(Part part, const std::string& name,
+                                                       Instant /*since*/) {
   try {
     if (!format_known_) check_format();
     auto bytes = read_file(path(part, name));
@@ -75,7 +70,8 @@ Answer<std::optional<std::string>> DirectoryStore::get(Part part, const std::str
   }
 }
 
-Answer<std::string> DirectoryStore::claim(const Token& token, std::string_view owner) {
+Answer<std::string> DirectoryStore::claim(const Token& token, std::string_view owner,
+                                          Instant /*since*/) {
   const std::string claim = path(Part::claim, token);
   try {
     if (link_last_claim(claim, owner)) return std::string{owner};
@@ -110,6 +106,18 @@ Strings DirectoryStore::list(Part part) {
     if (file.ends_with(suffix)) names.push_back(file.substr(0, file.size() - suffix.size()));
   }
   return names;
+}
+
+std::string DirectoryStore::read_log(const Token& token, std::optional<std::int64_t> offset,
+                                     std::size_t most) {
+  const std::string name = path(Part::log, token);
+  const Fd log = open_if_exists(name, O_RDONLY);
+  if (!log) return "";
+  const std::int64_t size = file_info(log.get()).size;
+  const auto wanted = static_cast<std::int64_t>(most);
+  const std::int64_t from = offset.value_or(std::max<std::int64_t>(0, size - wanted));
+  return read_at(log.get(), name, from,
+                 static_cast<std::size_t>(std::clamp<std::int64_t>(size - from, 0, wanted)));
 }
 
 }  // namespace holdfast

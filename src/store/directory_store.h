@@ -10,8 +10,8 @@ namespace holdfast {
 // A job store in a directory:
 //
 //   format                   the version of this layout
-//   live/<name>.<part>       bodies, claims, receipts and parameters, until the ledger has the
-//   verdict logs/<token>.log         the output of attempts that printed something
+//   live/<name>.<part>       all but logs, until nothing needs it
+//   logs/<token>.log         the output of attempts that printed something
 //
 // A claim is a file that names its owner, put in place with link(), which is atomic even on NFS.
 class DirectoryStore final : public JobStore {
@@ -23,10 +23,14 @@ class DirectoryStore final : public JobStore {
 
   void prepare() override;
   void put(Part part, const std::string& name, std::string_view bytes) override;
-  Answer<std::optional<std::string>> get(Part part, const std::string& name) override;
-  Answer<std::string> claim(const Token& token, std::string_view owner) override;
+  Answer<std::optional<std::string>> get(Part part, const std::string& name,
+                                         Instant since = {}) override;
+  Answer<std::string> claim(const Token& token, std::string_view owner,
+                            Instant since = {}) override;
   bool remove(Part part, const std::string& name) override;
   Strings list(Part part) override;
+  std::string read_log(const Token& token, std::optional<std::int64_t> offset,
+                       std::size_t most) override;
   [[nodiscard]] const std::string& location() const override { return root_; }
 
  private:

@@ -4,8 +4,11 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <filesystem>
+#include <functional>
 
+#include "base/s3_url.h"
 #include "worker/launch.h"
 
 namespace holdfast {
@@ -62,6 +65,12 @@ bool Execution::start() {
 void Execution::run(Body body) {
   body_ = std::move(body);
   body_.variables.push_back("HOLDFAST_PARAMS=" + store_.path(Part::params, body_.params));
+  body_.variables.push_back(body_.message.empty()
+                                ? "HOLDFAST_MESSAGE"
+                                : "HOLDFAST_MESSAGE=" + store_.path(Part::message, body_.message));
+  const auto remote = std::ranges::stable_partition(body_.outputs, std::not_fn(in_s3));
+  for (const auto& url : remote) receipt_.outputs.push_back({url, OutputState::Kind::unchecked});
+  body_.outputs.erase(remote.begin(), remote.end());
   body_.variables.push_back("PWD=" + body_.directory);
   receipt_.version = body_.version;
   receipt_.started = wall_now();
@@ -173,12 +182,10 @@ void Execution::close_receipt() {
   receipt_.ended = wall_now();
   const bool good = receipt_.exit_code == 0 && receipt_.stop == Stop::none;
   for (std::size_t i = 0; i < after.size(); ++i) {
-    OutputState& output = receipt_.outputs.emplace_back(OutputState{.path = body_.outputs[i]});
     const auto& info = after[i];
-    if (!info) continue;
-    output.kind = info->directory ? OutputState::Kind::directory : OutputState::Kind::file;
-    output.size = info->size;
-    if (good && info->regular && info == before_[i]) {
+    const OutputState& output =
+        receipt_.outputs.emplace_back(OutputState::of(body_.outputs[i], info));
+    if (good && info && info->regular && info == before_[i]) {
       receipt_.warnings.push_back(fmt::format("left its output {} unchanged", output.path));
     }
   }

@@ -33,11 +33,13 @@ class FakeStore final : public JobStore {
   void put(Part part, const std::string& name, std::string_view bytes) override {
     put_late(part, name, bytes, 0s);
   }
-  Answer<std::optional<std::string>> get(Part part, const std::string& name) override {
+  Answer<std::optional<std::string>> get(Part part, const std::string& name,
+                                         Instant /*since*/) override {
     if (!readable) return Doubt{"the store is down"};
     return peek(part, name);
   }
-  Answer<std::string> claim(const Token& token, std::string_view owner) override {
+  Answer<std::string> claim(const Token& token, std::string_view owner,
+                            Instant /*since*/) override {
     if (!readable) return Doubt{"the store is down"};
     return claim_as_worker(token, owner);
   }
@@ -51,6 +53,13 @@ class FakeStore final : public JobStore {
       if (key.first == part) names.push_back(key.second);
     }
     return names;
+  }
+  std::string read_log(const Token& token, std::optional<std::int64_t> offset,
+                       std::size_t most) override {
+    const std::string log = peek(Part::log, token).value_or("");
+    const std::size_t from =
+        offset ? static_cast<std::size_t>(*offset) : log.size() - std::min(most, log.size());
+    return log.substr(std::min(from, log.size()), most);
   }
   [[nodiscard]] const std::string& location() const override { return location_; }
 
@@ -77,13 +86,22 @@ class FakeMachine final : public Machine, public LockFiles {
   Time time() override { return Time{std::chrono::years{57}} + clock.time_since_epoch(); }
   Instant now() override { return clock; }
   std::uint64_t random() override { return random_(); }
-  Answer<std::optional<FileInfo>> look_at(const std::string& path) override {
+  Answer<OutputState> look_at(const std::string& path, Instant /*since*/) override {
     const auto found = outputs.find(path);
-    if (found == outputs.end() || found->second > clock) return std::nullopt;
-    return FileInfo{.regular = true, .size = kOutputBytes};
+    if (found == outputs.end() || found->second > clock) return OutputState{};
+    return OutputState{path, OutputState::Kind::file, kOutputBytes};
   }
   std::string read_lines(const std::string& path) override { throw usage_error("no {}", path); }
-  JobStore& job_store(const RunOptions& /*options*/) override { return store; }
+  Shipment ship(JobStore& /*store*/, const std::string& /*ledger*/,
+                const std::string& path) override {
+    throw usage_error("no {}", path);
+  }
+  JobStore& job_store(const RunOptions& /*options*/, const ExecutorSpec* /*spec*/) override {
+    return store;
+  }
+  Executor& open_executor(const ExecutorSpec& spec) override {
+    throw usage_error("no {}", spec.name);
+  }
 
   std::variant<std::unique_ptr<LockFile>, ForeignLock> take(const Run& /*run*/,
                                                             const Strings& /*names*/) override {

@@ -16,13 +16,16 @@ constexpr const char* kFile = "/project/holdfast.yaml";
 }  // namespace
 
 struct World::Process {
-  Process(const std::string& directory, FakeMachine& machine)
-      : ledger(directory), services{machine, ledger, machine, observer} {}
+  Process(const std::string& directory, FakeMachine& machine, FakeCluster& cluster,
+          LaneLimits limits)
+      : ledger(directory),
+        services{machine, ledger, machine, observer},
+        engine(services, cluster, limits) {}
 
   SqliteLedger ledger;
   Observer observer;
   Services services;
-  Engine engine{services};
+  Engine engine;
   std::unique_ptr<RunSource> source;
 };
 
@@ -30,8 +33,7 @@ World::World(std::string_view pipeline_file) : file_(parse_pipeline_file(pipelin
 
 World::Process& World::start_leader() {
   kill_leader();
-  leader_ = std::make_shared<Process>(directory_.path(), machine);
-  leader_->engine.add_executor("local", cluster, limits);
+  leader_ = std::make_shared<Process>(directory_.path(), machine, cluster, limits);
   return *leader_;
 }
 

@@ -4,7 +4,6 @@
 #include "cli/project.h"
 #include "cli/verbs/verbs.h"
 #include "engine/retention.h"
-#include "store/directory_store.h"
 
 namespace holdfast::verbs {
 
@@ -13,13 +12,17 @@ Exit gc(Project& project) {
   std::size_t runs = 0;
   std::size_t files = 0;
   if (SqliteLedger* ledger = project.existing_ledger()) {
-    std::set<std::string> stores{project.store_path({}), project.store_path(project.run_options())};
-    for (auto& path : ledger->runs().job_stores()) stores.insert(std::move(path));
-    runs = forget_runs(*ledger, wall_now() - age);
-    for (const auto& path : stores) {
-      DirectoryStore store{path};
-      files += sweep_store(*ledger, store);
+    std::set<JobStore*> stores{&project.job_store({}), &project.job_store(project.run_options())};
+    for (auto& path : ledger->runs().job_stores())
+      stores.insert(&project.job_store({.job_store = std::move(path)}));
+    for (const auto& site : ledger->jobs().remote_sites()) {
+      const ExecutorSpec spec = ExecutorSpec::decode(site);
+      stores.insert(&project.job_store({}, &spec));
+      // Only attempts record this store, so make sure that it answers before they are forgotten.
+      project.job_store({}, &spec).list(Part::stop);
     }
+    runs = forget_runs(*ledger, wall_now() - age);
+    for (JobStore* store : stores) files += sweep_store(*ledger, *store);
   }
   if (project.json()) {
     print_line(fmt::format(R"({{"runs":{},"files":{}}})", runs, files));

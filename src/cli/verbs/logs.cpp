@@ -1,10 +1,11 @@
-#include <fcntl.h>
+
 
 #include <algorithm>
 #include <thread>
 #include <unordered_map>
 
 #include "base/message.h"
+#include "base/s3_url.h"
 #include "cli/outcome.h"
 #include "cli/output.h"
 #include "cli/selection.h"
@@ -12,13 +13,15 @@
 #include "pipeline/limits.h"
 #include "report/describe.h"
 #include "report/json.h"
-#include "store/directory_store.h"
 
 namespace holdfast::verbs {
 namespace {
 
 constexpr Duration kFollowInterval = 100ms;
-constexpr std::size_t kBlockBytes = 1U << 16U;
+constexpr Duration kS3FollowInterval = 2s;
+constexpr std::size_t kBlockBytes = 4U << 20U;
+
+constexpr std::size_t kWholeLog = 1ULL << 40U;
 
 struct Wanted {
   std::optional<std::string> action;
@@ -73,17 +76,18 @@ class LogPrinter {
     return printed_.contains(attempt.token);
   }
 
-  void print_news(const DirectoryStore& store, const Attempt& attempt) {
+  void print_news(JobStore& store, const Attempt& attempt) {
     Position& position = printed_[attempt.token];
+    if (attempt.open && (steady_now() < position.next_read)) return;
+    if (in_s3(store.location())) position.next_read = steady_now() + kS3FollowInterval;
     if (std::exchange(position.complete, !attempt.open)) return;
-    const std::string path = store.path(Part::log, attempt.token);
-    const Fd log = open_if_exists(path, O_RDONLY);
     for (std::string block;
-         log && !(block = read_at(log.get(), path, position.offset, kBlockBytes)).empty();) {
+         !(block = store.read_log(attempt.token, position.offset, kBlockBytes)).empty();) {
       if (std::exchange(last_, attempt.token) != attempt.token && headings_) heading(attempt);
       print(block);
       at_line_start_ = block.ends_with('\n');
       position.offset += std::ssize(block);
+      if (block.size() < kBlockBytes) break;
     }
   }
 
@@ -91,6 +95,7 @@ class LogPrinter {
   struct Position {
     std::int64_t offset = 0;
     bool complete = false;
+    Instant next_read;
   };
 
   void heading(const Attempt& attempt) const {
@@ -104,13 +109,14 @@ class LogPrinter {
   bool at_line_start_ = true;
 };
 
-void print_as_json(const DirectoryStore& store, const std::vector<Attempt>& attempts) {
+void print_as_json(Project& project, const Run& run, const std::vector<Attempt>& attempts) {
   JsonArray logs;
   for (const Attempt& attempt : attempts) {
-    logs.add(dump({{"action", attempt.job.action},
-                   {"item", text_or_null(attempt.job.item)},
-                   {"attempt", attempt.number},
-                   {"log", read_file(store.path(Part::log, attempt.token)).value_or("")}}));
+    logs.add(
+        dump({{"action", attempt.job.action},
+              {"item", text_or_null(attempt.job.item)},
+              {"attempt", attempt.number},
+              {"log", project.job_store(run, attempt).read_log(attempt.token, 0, kWholeLog)}}));
   }
   logs.close();
 }
@@ -148,14 +154,14 @@ Exit logs(Project& project) {
     say("no such job has started");
   }
   if (project.json()) {
-    print_as_json(DirectoryStore{project.store_path(run.options)}, found.attempts);
+    print_as_json(project, run, found.attempts);
     return Exit::ok;
   }
 
   LogPrinter printer{found.jobs > 1 || (found.items_unknown && !wanted.item)};
   while (true) {
-    const DirectoryStore store{project.store_path(run.options)};
-    for (const Attempt& attempt : found.attempts) printer.print_news(store, attempt);
+    for (const Attempt& attempt : found.attempts)
+      printer.print_news(project.job_store(run, attempt), attempt);
     if (!follow || !found.more_to_come || !flush_output()) return Exit::ok;
     std::this_thread::sleep_for(kFollowInterval);
     const bool changed = project.ledger().changed_by_others();

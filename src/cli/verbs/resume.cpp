@@ -45,6 +45,9 @@ void refuse_if_overtaken(Project& project, const Draft& draft) {
 }
 
 Exit decline(Project& project, const Run& run) {
+  if (run.refused)
+    throw usage_error("run {} only records a message that could not be used; send a mended one",
+                      run.id);
   if (run.state() != RunState::succeeded) throw occupied(project, run);
   if (!project.quiet()) say(fmt::format("run {} has nothing left to do", run.id));
   return report_outcome(project, run);

@@ -3,6 +3,7 @@
 
 #include "base/host.h"
 #include "base/message.h"
+#include "cli/intakes.h"
 #include "cli/leadership.h"
 #include "cli/narrator.h"
 #include "cli/verbs/verbs.h"
@@ -39,10 +40,14 @@ void lead_queue(Project& project, Narrator& narrator, Signals& signals) {
   // Each run under way holds a descriptor for its lock file.
   Server server{leadership.services(), options, std::min(kMostRuns, most_descriptors())};
   const bool until_idle = project.settings().flag("until-idle");
+  Intakes intakes{project, until_idle};
   while (true) {
+    // Before the turn, so that it sees all that a reader has stored if that is done.
+    intakes.tend();
     const Instant next = engine.turn(server);
-    if (until_idle && server.idle(engine)) return;
-    const auto wakeup = leadership.sleep(next, signals);
+    if (until_idle && intakes.drained() && server.idle(engine)) return;
+    const auto wakeup =
+        leadership.sleep(std::min(next, intakes.next_event()), signals, intakes.descriptors());
     if (wakeup.signal) break;
     if (wakeup.doorbell) {
       ledger.doorbell().listen();

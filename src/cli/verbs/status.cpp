@@ -10,6 +10,7 @@ namespace holdfast::verbs {
 namespace {
 
 constexpr int kDefaultLimit = 20;
+constexpr std::size_t kLongestMessage = 1000;
 // Of one action's jobs in one state, the table shows this many.
 constexpr std::size_t kMostAlike = 20;
 
@@ -81,6 +82,7 @@ void show_run(Project& project, const Run& run) {
   print_line(fmt::format("run {} {}: {}", run.id, name_of(run.state()), describe_request(run)));
   std::vector<Strings> facts;
   if (run.key) facts.push_back({"  key", *run.key});
+  if (run.refused) facts.push_back({"  message", printable(shorten(run.message, kLongestMessage))});
   if (run.priority != 0) facts.push_back({"  priority", std::to_string(run.priority)});
   facts.push_back(
       {run.started ? "  started" : "  created", format_local(run.started.value_or(run.created))});

@@ -3,10 +3,10 @@
 #include <limits>
 
 #include "base/message.h"
-#include "cli/batch.h"
 #include "cli/outcome.h"
 #include "cli/verbs/verbs.h"
 #include "engine/queue.h"
+#include "intake/json_request.h"
 
 namespace holdfast::verbs {
 namespace {

@@ -1,4 +1,4 @@
-#include "cli/batch.h"
+#include "intake/json_request.h"
 
 #include <nlohmann/json.hpp>
 #include <set>
@@ -14,7 +14,12 @@ constexpr std::size_t kDeepestNesting = 64;
 // and keeps the last of two equal ones.
 class LineReader final : public json::json_sax_t {
  public:
-  explicit LineReader(Run& request) : request_(request) {}
+  // A message is read as if it were a line's "params".
+  LineReader(Run& request, bool message)
+      : request_(request),
+        message_(message),
+        depth_(message ? 1 : 0),
+        field_(message ? "params" : "") {}
 
   bool null() override { return scalar("null", Kind::null); }
   bool boolean(bool value) override { return scalar(value ? "true" : "false"); }
@@ -51,7 +56,7 @@ class LineReader final : public json::json_sax_t {
     if (const std::size_t dash = cause.find(" - "); dash != std::string_view::npos) {
       cause.remove_prefix(dash + 3);
     }
-    throw usage_error("not one JSON object on a line of its own: {}",
+    throw usage_error("not one JSON object{}: {}", message_ ? "" : " on a line of its own",
                       printable(shorten(cause, 200)));
   }
 
@@ -62,6 +67,7 @@ class LineReader final : public json::json_sax_t {
   [[nodiscard]] bool nested() const { return depth_ > 2; }
 
   [[nodiscard]] Error misplaced() const {
+    if (message_) return usage_error("not a JSON object");
     if (depth_ == 0) return usage_error(R"(expected {{"key": ..., "params": {{...}}}})");
     if (field_ == "params") return usage_error("params must be an object");
     return usage_error("{} must be {}", field_, field_ == "key" ? "text" : "a whole number");
@@ -74,7 +80,7 @@ class LineReader final : public json::json_sax_t {
   }
 
   bool scalar(const std::string& text, Kind kind = Kind::literal) {
-    if (depth_ == 0) throw misplaced();
+    if (depth_ == (message_ ? 1 : 0)) throw misplaced();
     if (nested()) {
       append(kind == Kind::string ? json(text).dump() : text);
     } else if (kind == Kind::null) {
@@ -107,7 +113,8 @@ class LineReader final : public json::json_sax_t {
   }
 
   Run& request_;
-  std::size_t depth_ = 0;
+  bool message_;
+  std::size_t depth_;
   std::string field_;
   std::string parameter_;
   // The JSON text of a nested value, so far.
@@ -118,9 +125,16 @@ class LineReader final : public json::json_sax_t {
 }  // namespace
 
 Run read_batch_line(std::string_view line, Run request) {
-  LineReader reader{request};
+  LineReader reader{request, false};
   json::sax_parse(line, &reader);
   return request;
+}
+
+Params read_message_fields(std::string_view message) {
+  Run request;
+  LineReader reader{request, true};
+  json::sax_parse(message, &reader);
+  return std::move(request.params);
 }
 
 }  // namespace holdfast

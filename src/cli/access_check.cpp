@@ -1,0 +1,69 @@
+#include "cli/access_check.h"
+
+#include "aws/sqs.h"
+#include "base/host.h"
+#include "cli/cloud.h"
+#include "executors/emr/inspection.h"
+
+namespace holdfast {
+namespace {
+
+using Findings = std::vector<aws::Access>;
+
+Findings try_s3(aws::S3& s3, const std::string& location) {
+  const S3Url url = S3Url::parse(fmt::format("{}/check-{:016x}", location, random_bits())).value();
+  const auto attempt = [&]<typename T>(const char* right, T /*result*/, auto start) {
+    return aws::access_from(fmt::format("s3:{} on {}", right, location),
+                            aws::await<T>(s3.gateway(), start));
+  };
+  return {
+      attempt("ListBucket", std::vector<aws::Object>{},
+              [&](auto done) { s3.list(url, true, done); }),
+      attempt("PutObject", aws::Nothing{},
+              [&](auto done) {
+                s3.put_if_absent(url, std::make_shared<const std::string>("check"), done);
+              }),
+      attempt("GetObject", std::optional<std::string>{}, [&](auto done) { s3.get(url, "", done); }),
+      attempt("DeleteObject", aws::Nothing{}, [&](auto done) { s3.remove(url, done); })};
+}
+
+Findings try_store(Project& project, const ExecutorSpec& spec) {
+  JobStore& store = project.job_store({}, &spec);
+  if (in_s3(store.location())) return try_s3(project.cloud().s3, store.location());
+  aws::Access access{"writing in " + store.location()};
+  try {
+    store.prepare();
+  } catch (const Error& error) {
+    access.problem = error.what();
+  }
+  return {access};
+}
+
+// A receive counts against a message, so this asks for more than SQS ever gives.
+Findings try_queue(Project& project, const Intake& intake) {
+  aws::Queue queue{project.cloud().network, intake.queue_url, intake.region};
+  const auto finding = [](const char* right, const auto& result) {
+    const auto* failure = std::get_if<aws::Failure>(&result);
+    return aws::access_from(right, result,
+                            failure != nullptr && failure->code.find("Queue") == std::string::npos);
+  };
+  return {finding("sqs:ReceiveMessage", queue.receive(aws::Queue::kMostAtOnce + 1, 0s)),
+          finding("sqs:DeleteMessage", queue.remove({"holdfast-check"}))};
+}
+
+}  // namespace
+
+std::vector<AccessReport> check_access(Project& project) {
+  std::vector<AccessReport> reports;
+  for (const auto& [name, spec] : project.file().executors) {
+    Findings findings = emr::try_rights(project.cloud().emr(spec.region), spec.emr);
+    std::ranges::move(try_store(project, spec), std::back_inserter(findings));
+    reports.push_back({"executor " + name, std::move(findings)});
+  }
+  for (const Intake& intake : project.file().intakes) {
+    reports.push_back({"intake " + intake.name, try_queue(project, intake)});
+  }
+  return reports;
+}
+
+}  // namespace holdfast

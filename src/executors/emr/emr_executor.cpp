@@ -1,0 +1,286 @@
+#include "executors/emr/emr_executor.h"
+
+#include "executors/emr/pool.h"
+#include "executors/emr/standing.h"
+
+namespace holdfast {
+namespace {
+
+constexpr Duration kTick = 100ms;
+// After a lost reply: how often to look for its steps, and for how long before they are sent again.
+// A request that lands later still makes only twins, which lose the claim.
+constexpr Duration kLookInterval = 2s;
+constexpr Duration kLongestLook = 15s;
+constexpr int kPoolAppetite = 4 * aws::kMostActiveSteps;
+
+}  // namespace
+
+EmrExecutor::EmrExecutor(ExecutorSpec spec, aws::Emr& emr, JobStore& store, std::string lease_key)
+    : spec_(std::move(spec)),
+      site_(spec_.site()),
+      emr_(emr),
+      worker_(store),
+      clusters_(emr, spec_.poll_interval, reports_) {
+  if (spec_.emr.pool.empty()) {
+    fleet_ = std::make_unique<emr::Standing>(emr, spec_, clusters_);
+  } else {
+    fleet_ = std::make_unique<emr::Pool>(emr, spec_, clusters_, std::move(lease_key));
+  }
+}
+
+int EmrExecutor::appetite() const {
+  return spec_.emr.pool.empty() ? aws::kMostActiveSteps : kPoolAppetite;
+}
+
+void EmrExecutor::submit(const std::vector<Ticket>& tickets) {
+  for (const Ticket& ticket : tickets) {
+    followed_[ticket.token] = {};
+    line_.add(ticket);
+  }
+}
+
+void EmrExecutor::watch(const Ticket& ticket, const std::string& owner) {
+  const Token& token = ticket.token;
+  followed_[token].wanted = true;
+  const std::string cluster = RemoteOwner::parse(owner).site;
+  if (!cluster.starts_with("j-")) {
+    if (sought_.empty()) sought_since_ = emr_.now();
+    sought_.insert(token);
+    search_trouble_.clear();
+    return;
+  }
+  sought_.erase(token);
+  line_.remove(token);
+  for (const auto& [id, other] : clusters_.all()) {
+    if (id != cluster) other->watch.forget(token);
+  }
+  clusters_.get(cluster)->watch.watch(token, owner);
+}
+
+void EmrExecutor::abandon(const Token& token) {
+  const auto [followed, unseen] = followed_.try_emplace(token);
+  followed->second.abandoned = true;
+  if (unseen) watch({token}, "");
+}
+
+void EmrExecutor::forget(const Token& token) {
+  const auto found = followed_.find(token);
+  if (found == followed_.end()) return;
+  Followed& followed = found->second;
+  followed.wanted = false;
+  worker_.forget(token);
+  for (const auto& [id, cluster] : clusters_.all()) {
+    const std::string step = cluster->watch.step_of(token);
+    const emr::Sighting* seen = cluster->watch.sighting(token);
+    const std::size_t sharing = seen != nullptr ? seen->sharing : followed.sharing;
+    if (followed.abandoned && !step.empty() && sharing > 0) cluster->abandon(step, sharing);
+    cluster->watch.forget(token);
+  }
+  line_.remove(token);
+  if (!followed.abandoned) sought_.erase(token);
+  const bool in_batch = std::ranges::any_of(batches_, [&](const Batch& batch) {
+    return std::ranges::any_of(batch.packs, [&](const Pack& pack) {
+      return std::ranges::count(pack, token, &Passenger::token) > 0;
+    });
+  });
+  // A step of it that turns up later is cancelled then.
+  if (!followed.abandoned || (!in_batch && !sought_.contains(token))) followed_.erase(found);
+}
+
+std::vector<Report> EmrExecutor::poll() {
+  clusters_.tick();
+  batches_.remove_if([&](Batch& batch) { return !follow(batch); });
+  if (!sought_.empty()) search();
+  worker_.send_stops();
+  send();
+  return std::exchange(reports_, {});
+}
+
+void EmrExecutor::send() {
+  emr::Placement placement = fleet_->place(static_cast<int>(line_.packs()));
+  if (line_.empty()) return;
+  try {
+    if (const auto unwritten = worker_.provide(emr_.now())) {
+      placement.offers.clear();
+      if (!unwritten->is_pending())
+        placement.rest = news::Held{fmt::format("the job store ({})", unwritten->why)};
+    }
+  } catch (const Error& error) {
+    placement = {.rest = news::Broken{error}};
+  }
+
+  for (const auto& [cluster, most, deadline] : placement.offers) {
+    Batch& batch =
+        batches_.emplace_back(Batch{cluster, line_.take(static_cast<std::size_t>(most))});
+    std::vector<aws::Step> steps;
+    for (const Pack& pack : batch.packs)
+      steps.push_back(emr::make_step(worker_.command(cluster->facts.id), tokens_of(pack)));
+    cluster->sending(static_cast<int>(steps.size()));
+    emr_.add_steps(cluster->facts.id, steps, deadline, batch.call.expect());
+  }
+  // An empty reason is for the moments between others, and would only make `status` flicker.
+  if (const auto* held = std::get_if<news::Held>(&placement.rest);
+      held == nullptr || !held->what.empty()) {
+    line_.tell(placement.rest);
+  }
+}
+
+bool EmrExecutor::follow(Batch& batch) {
+  if (batch.lost) return look_for(batch);
+  const auto result = batch.call.take();
+  if (!result) return true;
+  const auto* ids = std::get_if<Strings>(&*result);
+  if (ids != nullptr) {
+    deliver(batch, [&](std::size_t pack) {
+      return ids->size() == batch.packs.size() ? (*ids)[pack] : "";
+    });
+    return false;
+  }
+
+  const auto& failure = std::get<aws::Failure>(*result);
+  if (failure.kind == aws::Failure::Kind::unknown) {
+    batch.lost = emr_.now();
+    batch.look_from = *batch.lost + kLookInterval / 4;
+    for (Pack& pack : batch.packs) {
+      for (Passenger& passenger : pack) {
+        passenger.doubtful = true;
+        reports_.push_back(
+            {passenger.token, news::Unknown{fmt::format("EMR to show whether it took the step ({})",
+                                                        failure.describe())}});
+      }
+    }
+    return true;
+  }
+  take_back(batch);
+  batch.cluster->sent(&failure);
+  if (failure.kind == aws::Failure::Kind::throttled) {
+    line_.tell(news::Deferred{true, failure.describe()});
+  } else if (failure.refused() && !aws::says_full(failure) && !aws::says_ending(failure)) {
+    line_.tell(emr::news_of(failure, "steps for " + batch.cluster->facts.id));
+  }
+  return false;
+}
+
+bool EmrExecutor::look_for(Batch& batch) {
+  emr::Cluster& cluster = *batch.cluster;
+  const auto* listing = cluster.facts.active_steps.since(batch.look_from);
+  const aws::Failure* trouble = cluster.facts.active_steps.trouble();
+  if (listing == nullptr && (trouble == nullptr || !trouble->refused())) return true;
+  cluster.watch.tick();
+  const auto step_of_pack = [&](std::size_t pack) {
+    const emr::Sighting* seen = cluster.watch.sighting(batch.packs[pack].front().token);
+    return seen != nullptr ? seen->step.id : "";
+  };
+  // EMR takes all the steps of a call or none. One that has a verdict has most likely run.
+  const auto shows = [&](const Pack& pack) {
+    const Token& token = pack.front().token;
+    return cluster.watch.sighting(token) != nullptr || !followed_.contains(token);
+  };
+  if (listing != nullptr && std::ranges::any_of(batch.packs, shows)) {
+    deliver(batch, step_of_pack);
+    return false;
+  }
+  if (emr_.now() < *batch.lost + kLongestLook) {
+    batch.look_from = emr_.now() + kLookInterval;
+    return true;
+  }
+  take_back(batch);
+  cluster.sending(0);
+  return false;
+}
+
+void EmrExecutor::deliver(Batch& batch,
+                          const std::function<std::string(std::size_t)>& step_of_pack) {
+  batch.cluster->sent(nullptr);
+  for (std::size_t i = 0; i < batch.packs.size(); ++i) {
+    for (const Passenger& passenger : batch.packs[i]) {
+      settle(passenger.token, *batch.cluster, step_of_pack(i), batch.packs[i].size());
+    }
+  }
+}
+
+void EmrExecutor::take_back(Batch& batch) {
+  for (Pack& pack : batch.packs) {
+    for (Passenger& passenger : pack) {
+      const auto followed = followed_.find(passenger.token);
+      if (followed == followed_.end()) continue;
+      if (followed->second.wanted) {
+        line_.put_back(std::move(passenger));
+      } else {
+        followed_.erase(followed);
+      }
+    }
+  }
+}
+
+void EmrExecutor::settle(const Token& token, emr::Cluster& cluster, const std::string& step,
+                         std::size_t sharing) {
+  const auto found = followed_.find(token);
+  if (found == followed_.end()) return;
+  if (found->second.wanted) {
+    found->second.sharing = sharing;
+    cluster.watch.track(token, step);
+    return;
+  }
+  if (!step.empty()) cluster.abandon(step, sharing);
+  followed_.erase(found);
+}
+
+// To find no trace of an attempt proves nothing, but the engine fences it before it concludes.
+void EmrExecutor::search() {
+  const auto haunts = fleet_->haunts(sought_since_);
+  if (!haunts) return;
+  const aws::Failure* trouble = std::get_if<aws::Failure>(&*haunts);
+  bool complete = trouble == nullptr;
+  if (complete) {
+    std::vector<std::shared_ptr<emr::Cluster>> clusters;
+    for (const std::string& id : std::get<Strings>(*haunts)) clusters.push_back(clusters_.get(id));
+    searched_ = std::move(clusters);
+  }
+  for (const auto& cluster : searched_) {
+    if (cluster->facts.active_steps.since(sought_since_) != nullptr) continue;
+    const aws::Failure* failure = cluster->facts.active_steps.trouble();
+    complete = complete && failure != nullptr && failure->refused();
+    if (failure != nullptr) trouble = failure;
+  }
+  if (!complete && (trouble == nullptr || !trouble->refused())) {
+    if (trouble == nullptr ||
+        std::exchange(search_trouble_, trouble->describe()) == trouble->describe())
+      return;
+    for (const Token& token : sought_)
+      reports_.push_back(
+          {token, news::Unknown{fmt::format("EMR to list steps ({})", search_trouble_)}});
+    return;
+  }
+
+  for (const auto& cluster : searched_) cluster->watch.tick();
+  for (const Token& token : std::exchange(sought_, {})) {
+    const auto has_it = [&](const auto& cluster) {
+      return cluster->watch.sighting(token) != nullptr;
+    };
+    if (const auto found = std::ranges::find_if(searched_, has_it); found != searched_.end()) {
+      const emr::Sighting& seen = *(*found)->watch.sighting(token);
+      settle(token, **found, seen.step.id, seen.sharing);
+    } else if (followed_.at(token).wanted) {
+      reports_.push_back({token, news::Ended{}});
+    } else {
+      followed_.erase(token);
+    }
+  }
+  searched_.clear();
+}
+
+Instant EmrExecutor::next_poll() const {
+  if (!reports_.empty()) return {};
+  const bool cancelling = std::ranges::any_of(
+      clusters_.all(), [](const auto& entry) { return entry.second->cancelling(); });
+  return followed_.empty() && !cancelling && !fleet_->busy() ? kNever : emr_.now() + kTick;
+}
+
+bool EmrExecutor::wind_down() {
+  fleet_->close();
+  poll();
+  return next_poll() == kNever;
+}
+
+}  // namespace holdfast

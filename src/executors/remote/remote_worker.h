@@ -1,0 +1,47 @@
+#pragma once
+
+#include <optional>
+#include <set>
+#include <string>
+
+#include "ports/job_store.h"
+
+namespace holdfast {
+
+// worker.sh, which the build puts here.
+extern const std::string_view kWorkerScript;
+
+// The owner of a claim that worker.sh made.
+struct RemoteOwner {
+  // What its command gave it, such as an EMR cluster's id.
+  std::string site;
+  // The scheduler's name for what it runs in; empty if it could not tell.
+  std::string allocation;
+
+  static RemoteOwner parse(std::string_view owner);
+};
+
+// The leader's side of worker.sh, in one job store.
+class RemoteWorker {
+ public:
+  explicit RemoteWorker(JobStore& store) : store_(store) {}
+
+  // Sees to it that a worker would find its script and every body.
+  // Gives the reason if that is not so yet. Throws an Error if the store cannot be written.
+  std::optional<Doubt> provide(Instant now);
+  // What starts a worker, but for its tokens, which go at the end. Only after provide().
+  [[nodiscard]] Strings command(const std::string& site) const;
+
+  // Asks the attempt's worker to stop it. send_stops() keeps trying, until it is forgotten.
+  void stop(const Token& token) { unsent_stops_.insert(token); }
+  void forget(const Token& token) { unsent_stops_.erase(token); }
+  void send_stops();
+
+ private:
+  JobStore& store_;
+  std::string script_name_;
+  Instant provide_again_;
+  std::set<Token> unsent_stops_;
+};
+
+}  // namespace holdfast

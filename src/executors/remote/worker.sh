@@ -1,0 +1,462 @@
+#!/usr/bin/env bash
+# holdfast's worker for remote nodes: worker.sh STORE SITE TOKEN...
+#
+# For each token in turn it makes the claim, runs the body and writes the receipt. It exits 0 only if
+# it ran them all and all went well. It needs bash 4.2 and coreutils, and the AWS CLI for S3. See
+# ports/exchange.h for the records, and store/ for the two layouts.
+#
+# Each job has a supervisor, in a process group of its own. If either that or this first process is
+# killed, the other stops the job.
+
+# shellcheck disable=SC2317 # It takes what only `persist` calls for unreachable.
+
+mapfile_nul() { # NAME FILE: bash 4.2's mapfile cannot split at NUL.
+  local entry
+  while IFS= read -r -d '' entry; do eval "$1"'+=("$entry")'; done <"$2"
+}
+
+# Jobs get the environment as it came, whatever names this script uses.
+inherited=()
+mapfile_nul inherited "/proc/$$/environ"
+LC_ALL=C
+shopt -s nullglob
+
+store=$1 site=$2
+shift 2
+owner=$site,${EMR_STEP_ID:-},$HOSTNAME,$$-$RANDOM$RANDOM
+endpoint=${AWS_ENDPOINT_URL_S3:-${AWS_ENDPOINT_URL:-}}
+readonly leftover_grace=5 stop_grace=10 not_run=75 busy_file=/emr/metricscollector/isbusy
+
+say() { echo "holdfast: $*" >&2; }
+clock_us() { date +%s%6N; }
+
+# Runs a command until it succeeds. With a number above 0, gives up after that many seconds.
+persist() {
+  local limit=$1 began=$SECONDS pause=1
+  shift
+  until "$@"; do
+    ((limit == 0 || SECONDS - began < limit)) || return
+    sleep "$pause"
+    ((pause < 8)) && pause=$((2 * pause))
+    keep_cluster_awake
+  done
+}
+
+# EMR takes a cluster with no YARN application for idle, unless it is told otherwise.
+keep_cluster_awake() { [[ ! -w ${busy_file%/*} ]] || touch "$busy_file"; }
+
+### The job store. `look` exits 0 for "there", 1 for "absent" and 2 for "no answer".
+
+s3() { command aws ${endpoint:+--endpoint-url "$endpoint"} "$@" </dev/null; }
+
+s3_object() { # OPERATION URL ARGUMENT...
+  local path=${2#s3://}
+  s3 s3api "$1" "--bucket=${path%%/*}" "--key=${path#*/}" "${@:3}" >/dev/null
+}
+
+s3_list() { # URL MOST QUERY
+  local path=${1#s3://}
+  s3 s3api list-objects-v2 "--bucket=${path%%/*}" "--prefix=${path#*/}" --no-paginate \
+    --max-keys "$2" --query "$3" --output text
+}
+
+if [[ $store == s3://* ]]; then
+  readonly check_interval=10
+  put() { s3_object put-object "$store/$1/$2" --body "$3"; } # PART NAME FILE
+  remove() { s3_object delete-object "$store/$1/$2"; }
+  look() { # PART NAME FILE
+    local complaint
+    complaint=$(s3_object get-object "$store/$1/$2" "$3" 2>&1) && return 0
+    [[ $complaint == *NoSuchKey* ]] && return 1
+    say "$complaint"
+    return 2
+  }
+
+  # See store/s3/s3_store.h. Succeeds once the claim is there to be read, whoever it names.
+  make_claim() {
+    local complaint count bid=$token.${owner##*,}
+    if ! complaint=$(s3_object put-object "$store/claim/$token" --body "$own" --if-none-match '*' 2>&1); then
+      [[ $complaint == *PreconditionFailed* ]] || [[ $complaint == *--if-none-match* ]] || {
+        say "$complaint"
+        return 1
+      }
+    fi
+    if [[ $complaint == *--if-none-match* ]]; then
+      put claim "$bid" "$own" || return
+      count=$(s3_list "$store/claim/$token" 2 'length(Contents)')
+      [[ $count != 1 ]] || persist 0 put claim "$token" "$own"
+      persist 0 remove claim "$bid"
+      # Two bidders that saw each other must not meet again.
+      [[ $count == 1 ]] || sleep "$((RANDOM % 2)).$RANDOM"
+    fi
+    [[ $(s3_list "$store/claim/$token." 1 'Contents[0].Key') == None ]]
+  }
+else
+  readonly check_interval=1
+  put() {
+    local path=$store/live/$2.$1
+    dd if="$3" of="$path.$BASHPID.tmp" conv=fsync status=none && mv -f -- "$path.$BASHPID.tmp" "$path"
+  }
+  remove() { rm -f -- "$store/live/$2.$1"; }
+  look() {
+    local path=$store/live/$2.$1
+    # Opening the directory makes NFS forget that the file was not there.
+    : <"$store/live" || return 2
+    [[ -e $path ]] || return 1
+    cp -- "$path" "$3" || return 2
+  }
+
+  # Over NFS, a link can fail and still have been made, so only reading it back tells.
+  make_claim() {
+    local path=$store/live/$token.claim
+    local draft=$path.${owner##*,}.tmp
+    dd if="$own" of="$draft" conv=fsync status=none || return
+    ln -- "$draft" "$path" 2>/dev/null
+    rm -f -- "$draft"
+  }
+fi
+
+read_claim() { make_claim && look claim "$token" "$scratch/claim"; }
+answers() {
+  look "$@"
+  found=$?
+  ((found != 2))
+}
+
+# Claims the token and reads its body. Fails if the job is not this worker's to run.
+take_job() {
+  local found
+  persist 300 read_claim || return
+  [[ $(<"$scratch/claim") == "$owner" ]] || return
+  persist 300 answers body "$token" "$scratch/body" && ((found == 0)) && read_body && fetch_files && return
+  # Nothing has run, so the attempt must cost nothing.
+  persist 60 remove claim "$token"
+  return 1
+}
+
+read_body() {
+  local field value fields=()
+  command=() variables=() outputs=() files=() timeout_us='' message='' directory=''
+  mapfile_nul fields "$scratch/body"
+  for field in "${fields[@]}"; do
+    value=${field#*=}
+    case ${field%%=*} in
+    word) command+=("$value") ;;
+    variable) variables+=("$value") ;;
+    output) outputs+=("$value") ;;
+    file) files+=("$value") ;;
+    version | directory | params | message | timeout_us | job) printf -v "${field%%=*}" %s "$value" ;;
+    esac
+  done
+  directory=${directory:-$scratch/work}
+  [[ ${fields[*]: -1} == end ]]
+}
+
+fetch_files() {
+  local file name mode path found
+  mkdir -p "$scratch/work"
+  for file in "${files[@]}"; do
+    name=${file%% *} file=${file#* }
+    mode=${file%% *} path=$directory/${file#* }
+    mkdir -p -- "${path%/*}" && persist 300 answers file "$name" "$path" && ((found == 0)) &&
+      chmod "$mode" "$path" || return
+  done
+}
+
+### Outputs
+
+# Sets `state` to "KIND SIZE ETAG" and `stamp` to what would change if it were written again.
+look_at() {
+  local size etag key
+  state='missing 0 ' stamp=''
+  if [[ $1 != s3://* ]]; then
+    [[ $1 == /* ]] || set -- "$directory/$1"
+    if [[ -d $1 ]]; then
+      state='directory 0 '
+    elif [[ -e $1 ]]; then
+      stamp=$(stat -L -c '%s %y %i' -- "$1") || return
+      state="file ${stamp%% *} "
+    fi
+    return 0
+  fi
+  stamp=$(s3_list "$1" 1 'Contents[0].[Size,ETag,LastModified,Key]') || return
+  IFS=$'\t' read -r size etag _ key <<<"$stamp"
+  if [[ $stamp == None ]]; then
+    stamp=''
+  elif [[ $1 == */ ]]; then
+    state='directory 0 ' stamp=''
+  elif [[ $key == "${1#s3://*/}" ]]; then
+    state="file $size ${etag//\"/}"
+  else
+    look_at "$1/"
+  fi
+}
+
+# Sets `states` and `stamps`. With a number above 0, gives up on each output after that long.
+look_at_outputs() {
+  local output state stamp
+  states=() stamps=()
+  for output in "${outputs[@]}"; do
+    persist "$1" look_at "$output"
+    states+=("$state") stamps+=("$stamp")
+  done
+}
+
+### A job's processes. They carry its number in a limit that Linux does not enforce.
+
+find_processes() {
+  local entry text
+  processes=()
+  for entry in /proc/[0-9]*; do
+    [[ -r $entry/limits ]] || continue
+    text=''
+    { IFS= read -r -d '' text <"$entry/limits"; } 2>/dev/null
+    [[ $text == *"Max file locks            $job "* ]] || continue
+    { IFS= read -r -d '' text <"$entry/stat"; } 2>/dev/null
+    [[ ${text##*) } == Z* ]] || processes+=("${entry#/proc/}")
+  done
+  ((${#processes[@]} > 0))
+}
+
+stop_processes() {
+  local until=$((SECONDS + stop_grace))
+  find_processes || return 0
+  kill -TERM "${processes[@]}" 2>/dev/null
+  kill -CONT "${processes[@]}" 2>/dev/null
+  while find_processes; do
+    ((SECONDS <= until)) || kill -KILL "${processes[@]}" 2>/dev/null
+    sleep 0.1
+  done
+}
+
+writes_outputs() {
+  local process link output
+  for process in "${processes[@]}"; do
+    for link in "/proc/$process"/fd/*; do
+      [[ $(stat -c %A "$link" 2>/dev/null) == l?w* ]] || continue
+      for output in "${outputs[@]}"; do
+        [[ $output == /* ]] || output=$directory/$output
+        [[ $(readlink "$link")/ == "$(readlink -m -- "$output")"/* ]] && return 0
+      done
+    done
+  done
+  return 1
+}
+
+# A daemon that a job left behind is no failure. A writer of its outputs that was cut off is.
+settle_leftovers() {
+  local until=$((SECONDS + leftover_grace)) at_exit process names=''
+  find_processes || return 0
+  look_at_outputs 60
+  at_exit=${stamps[*]}
+  while find_processes; do
+    if ((SECONDS > until)); then
+      for process in "${processes[@]}"; do names+=${names:+, }$(cat "/proc/$process/comm" 2>/dev/null); done
+      warnings+=("stopped what it left in the background ($names); end the script with \`wait\` if that work matters")
+      look_at_outputs 60
+      if [[ ${stamps[*]} != "$at_exit" ]] || writes_outputs; then stop='unfinished-output'; fi
+      return
+    fi
+    sleep 0.1
+  done
+}
+
+### A job's YARN applications
+
+# Succeeds once YARN lists none that is alive. Sets `killed` if there was one.
+kill_applications() {
+  local listing id _
+  if ! listing=$(yarn application -list -appTags "holdfast-$job" -appStates NEW,NEW_SAVING,SUBMITTED,ACCEPTED,RUNNING 2>&1 </dev/null); then
+    if [[ $listing == *'Unrecognized option'* ]]; then
+      warnings+=('this YARN cannot list applications by tag, so none was looked for')
+      return 0
+    fi
+    # A JavaScript package manager has the same name.
+    [[ $(yarn --version 2>/dev/null </dev/null) == [0-9]* ]] && return 0
+    say "waiting for YARN to list the job's applications: ${listing##*$'\n'}"
+    return 1
+  fi
+  [[ $listing == *application_[0-9]* ]] || return 0
+  while read -r id _; do
+    [[ $id == application_[0-9]* ]] || continue
+    say "killing $id"
+    killed=yes
+    yarn application -kill "$id" >/dev/null 2>&1 </dev/null
+  done <<<"$listing"
+  return 1
+}
+
+stop_everything() {
+  stop_processes
+  killed=''
+  [[ $site != j-* ]] || ! command -v yarn >/dev/null || persist 0 kill_applications
+}
+
+### One job
+
+# Runs the command, and writes its status to descriptor 3. What bash says of it goes to `fate`.
+launch() {
+  local variable output entry environment=() spark_options=${SPARK_SUBMIT_OPTS:-}
+  local -A overridden=([HOLDFAST_MESSAGE]=1)
+  printf %s "$params" >"$scratch/params.json"
+  variables+=("HOLDFAST_PARAMS=$scratch/params.json" "PWD=$directory")
+  if [[ -n $message ]]; then
+    printf %s "$message" >"$scratch/message.json"
+    variables+=("HOLDFAST_MESSAGE=$scratch/message.json")
+  fi
+  for variable in "${variables[@]}"; do
+    overridden[${variable%%=*}]=1
+    [[ $variable != SPARK_SUBMIT_OPTS=* ]] || spark_options=${variable#*=}
+  done
+  for entry in "${inherited[@]}"; do
+    [[ $entry != [!=]*=* || -n ${overridden[${entry%%=*}]} ]] || environment+=("$entry")
+  done
+  for variable in "${variables[@]}"; do [[ $variable != *=* ]] || environment+=("$variable"); done
+  if [[ $site == j-* ]]; then
+    environment+=("HOLDFAST_YARN_TAG=holdfast-$job" "SPARK_SUBMIT_OPTS=$spark_options -Dspark.yarn.tags=holdfast-$job")
+  fi
+  # env would take a program with "=" in its path for a variable.
+  # shellcheck disable=SC2016
+  [[ ${command[0]} != *=* ]] || command=("$BASH" -c 'exec "$@"' holdfast "${command[@]}")
+
+  # With job control, the command has its own process group and every signal's default.
+  set -m
+  trap : INT TERM HUP
+  (
+    exec </dev/null >>"$log" 2>&1 3>&-
+    ulimit -S -x "$job" && cd -- "$directory" || exit 126
+    for output in "${outputs[@]}"; do
+      [[ $output == s3://* || $output != ?*/* ]] || mkdir -p -- "$(dirname -- "$output")" || exit 126
+    done
+    exec env -i -- "${environment[@]}" "${command[@]}"
+  )
+  echo $? >&3
+}
+
+# The whole log goes up each time, so a long one goes less often.
+upload_log() {
+  local size
+  [[ $store == s3://* && -s $log ]] || return 0
+  size=$(stat -c %s "$log")
+  ((size != uploaded)) || return 0
+  head -c "$size" "$log" >"$scratch/upload" && put log "$token" "$scratch/upload" || return
+  uploaded=$size upload_at=$((SECONDS + size / 1000000))
+}
+
+# Beside the wait for the job, so that a slow store delays no timeout.
+keep_in_touch() {
+  local supervisor=$1 pause=$((check_interval > 1 ? 2 : 1))
+  exec 4<>"$scratch/quiet"
+  while read -r -t "$pause" -u 4 || [[ -e /proc/$supervisor ]]; do
+    keep_cluster_awake
+    look stop "$token" "$scratch/stop" && echo stop >&3
+    ((SECONDS < upload_at)) || upload_log
+    ((pause < check_interval)) && pause=$((pause + 1))
+  done
+}
+
+# Sets `status`, or `stop` if the job must be stopped.
+await_job() {
+  local event left_us wait
+  while [[ $stop == none ]]; do
+    wait=1
+    if [[ -n $timeout_us ]]; then
+      left_us=$((started + timeout_us - $(clock_us)))
+      ((left_us > 0)) || stop=timeout left_us=1
+      ((left_us >= 1000000)) || printf -v wait 0.%06d "$left_us"
+    fi
+    if read -r -t "$wait" -u 3 event; then
+      [[ $event == stop ]] || { status=$event && return; }
+      stop=request
+    fi
+    [[ -e /proc/$$ && -e /proc/$keeper ]] || read -r -t 0 -u 3 || stop=request
+  done
+}
+
+write_receipt() {
+  local i ending=exit_code=$status
+  # Bash gives 128 + N for a signal and for that exit code, but remarks only on the signal.
+  [[ $status -le 128 || ! -s $scratch/fate ]] || ending=signal=$((status - 128))
+  printf '%s\0' "token=$token" "version=$version" "owner=$owner" "stop=$stop" "$ending" \
+    "started_us=$started" "ended_us=$ended"
+  for i in "${!outputs[@]}"; do
+    printf '%s\0' "output=${states[i]} ${outputs[i]}"
+    [[ $status != 0 || $stop != none || -z ${stamps[i]} || ${stamps[i]} != "${before[i]}" ]] ||
+      warnings+=("left its output ${outputs[i]} unchanged")
+  done
+  printf '%s\0' "${warnings[@]/#/warning=}" end
+}
+
+supervise() {
+  local status='' stop=none warnings=() uploaded=0 upload_at=0 before started ended keeper courier event self=$BASHPID
+  trap 'stop=request' INT TERM HUP
+  mkfifo "$scratch/events" "$scratch/quiet" && exec 3<>"$scratch/events" || return "$not_run"
+  # An earlier attempt may have lost both its workers, and still be running.
+  ((version == 1)) || stop_everything
+  look_at_outputs 60
+  before=("${stamps[@]}")
+  started=$(clock_us)
+  launch 2>"$scratch/fate" &
+  keeper=$!
+  keep_in_touch "$self" >/dev/null &
+  courier=$!
+  set +m
+  await_job
+  [[ $stop != none ]] || settle_leftovers
+  # The command may not be wearing its mark yet.
+  while [[ -z $status ]]; do
+    stop_processes
+    if read -r -t 0.2 -u 3 event; then
+      [[ $event == stop ]] || status=$event
+    else
+      [[ -e /proc/$keeper ]] || read -r -t 0 -u 3 || status=137
+    fi
+  done
+  stop_everything 2>>"$log"
+  [[ -z $killed || $stop != none ]] || stop='unfinished-application'
+  ended=$(clock_us)
+  kill -KILL -- "-$courier"
+  wait "$courier" 2>/dev/null
+
+  look_at_outputs 0 2>>"$log"
+  [[ -s $log ]] || rm -f -- "$log"
+  persist 30 upload_log || warnings+=('its log could not be stored')
+  write_receipt >"$scratch/receipt" || return
+  persist 0 put receipt "$token" "$scratch/receipt"
+  [[ $status == 0 && $stop == none && ${states[*]} != *missing* ]]
+}
+
+run_job() {
+  local result version params job command variables outputs files timeout_us message directory
+  log=$store/logs/$token.log
+  [[ $store != s3://* ]] || log=$scratch/log
+  take_job || return "$not_run"
+  set -m
+  (
+    set -m
+    supervise
+  ) &
+  supervisor=$!
+  set +m
+  [[ -z $leaving ]] || kill -TERM "$supervisor"
+  # A signal interrupts the wait.
+  while wait "$supervisor"; result=$? && [[ -e /proc/$supervisor ]]; do :; done
+  supervisor=''
+  ((result <= 128)) || stop_everything
+  return "$result"
+}
+
+supervisor='' leaving='' worst=0
+trap 'leaving=yes worst=1; [[ -z $supervisor ]] || kill -TERM "$supervisor"' INT TERM HUP
+base=$(mktemp -d -t holdfast.XXXXXX) || exit
+own=$base/owner
+printf %s "$owner" >"$own" || exit
+for token; do
+  [[ -z $leaving ]] || break
+  scratch=$base/$token
+  mkdir "$scratch" && run_job || worst=$?
+  ((worst != not_run)) || say "$token is not this worker's to run"
+  rm -rf -- "$scratch"
+done
+rm -rf -- "$base"
+exit "$worst"
