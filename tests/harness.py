@@ -12,6 +12,16 @@ ROOT = Path(__file__).resolve().parent.parent
 BINARY = ROOT / "build" / "holdfast"
 PATIENCE = 90
 
+# Whatever a test forgets, nothing reaches AWS.
+NO_AWS = {
+    "AWS_ENDPOINT_URL": "http://127.0.0.1:1",
+    "AWS_EC2_METADATA_DISABLED": "true",
+    "AWS_ACCESS_KEY_ID": "test",
+    "AWS_SECRET_ACCESS_KEY": "test",
+    "AWS_CONFIG_FILE": "/dev/null",
+    "AWS_SHARED_CREDENTIALS_FILE": "/dev/null",
+}
+
 # Root passes every check of permissions, unless it gives that up.
 AS_ORDINARY_USER = (
     ["setpriv", "--bounding-set=-dac_override,-dac_read_search"] if os.getuid() == 0 else []
@@ -79,7 +89,11 @@ class Project:
         self.dir = directory
         self.dir.mkdir(exist_ok=True)
         self.state = directory / ".holdfast"
-        self.env = {k: v for k, v in os.environ.items() if not k.startswith("HOLDFAST_")}
+        self.env = NO_AWS | {
+            name: value
+            for name, value in os.environ.items()
+            if not name.startswith(("HOLDFAST_", "AWS_")) and not name.lower().endswith("_proxy")
+        }
         self.prefix = []
         self.background = []
 

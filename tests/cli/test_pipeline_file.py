@@ -4,6 +4,10 @@ import pytest
 
 ACTION = "actions:\n  a:\n    run: touch ran\n"
 
+EMR = ACTION + "executors:\n  e:\n    type: emr\n    job_store: s3://b/p\n"
+POOL = EMR + "    pool: etl\n    cluster:\n      ReleaseLabel: "
+INTAKE = ACTION + "intakes:\n  i:\n    type: sqs\n    queue_url: https://q/1/q\n"
+
 MISTAKES = [
     (ACTION + "    retrys: 2", "4:5", "did you mean 'retries'"),
     (ACTION + "    run: ls", "4:5", "repeated key 'run'; it is also on line 3"),
@@ -30,6 +34,23 @@ MISTAKES = [
     (ACTION + "    locks: wh-$d\nparams: {d: 1}", "4:12", "write ${d}"),
     (ACTION + "    env: {PATH: 'bin:$PATH'}", "4:17", "$PATH is not replaced"),
     (ACTION + "    executor: hpc", "4:15", "unknown executor"),
+    (ACTION + "    outputs: hdfs://x", "4:14", "cannot be verified"),
+    (EMR, "5:3", "exactly one of cluster_id, cluster_name and pool"),
+    (EMR + "    cluster_id: nightly", "8:17", "must be like j-"),
+    (EMR + "    cluster_id: j-1\n    max_clusters: 2", "9:19", "is for a pool"),
+    (EMR + "    pool: a,b", "8:11", "a pool's name"),
+    (EMR + "    pool: a\n    idle_timeout: 30s", "9:19", "from 1m to 7d"),
+    (EMR + "    pool: a\n    region: x.example/", "9:13", "like us-east-1"),
+    (EMR.replace("s3://b/p", "s3://b?x/p") + "    pool: a", "7:16", "s3://BUCKET/PREFIX"),
+    (POOL + "emr-6.0.1", "10:21", "shut itself down"),
+    (POOL + "emr-5.29.0", "10:21", "from emr-5.30.0"),
+    (POOL + "emr-7.5.0\n      Instances: {TerminationProtected: yes}", "11:41", "never shut down"),
+    (POOL + "emr-7.5.0\n      AutoTerminationPolicy: {}", "11:30", "idle_timeout"),
+    (POOL + "emr-7.5.0\n      Tags: [{Key: __mrjob_pool_lock}]", "11:14", "holdfast sets the tag"),
+    (POOL + "emr-7.5.0\n      ServiceRoll: x", "11:7", "did you mean 'ServiceRole'"),
+    (POOL + "emr-7.5.0\n      StepConcurrencyLevel: many", "11:29", "must be a number"),
+    (INTAKE, "5:3", "needs target"),
+    (INTAKE + "    target: b", "8:13", "no pipeline or action 'b'"),
     (ACTION + "\tretries: 1", "4:1", "not tabs"),
     (ACTION + "params: {PATH: x}", "4:10", "reserved"),
     (ACTION + "params: {BASH_ENV: x}", "4:10", "reserved"),
