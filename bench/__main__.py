@@ -4,9 +4,9 @@ import sys
 import tempfile
 from pathlib import Path
 
-from bench import jobs, queue
+from bench import emr, jobs, queue
 
-BENCHMARKS = {"jobs": jobs.figures, "queue": queue.figures}
+BENCHMARKS = {"jobs": jobs.figures, "queue": queue.figures, "emr": emr.figures}
 
 names = sys.argv[1:] or list(BENCHMARKS)
 if not set(names) <= set(BENCHMARKS):
