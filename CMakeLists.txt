@@ -64,9 +64,10 @@ file(READ ${worker_source} worker_script)
 configure_file(src/executors/remote/worker_script.cpp.in worker_script.cpp @ONLY)
 target_sources(executors_remote PRIVATE ${PROJECT_BINARY_DIR}/worker_script.cpp)
 add_folder(executors/emr USES executors_remote)
+add_folder(executors/slurm USES executors_remote)
 add_folder(intake USES engine aws)
 add_folder(report USES engine locks)
-add_folder(cli USES report ledger executors_local executors_emr intake
+add_folder(cli USES report ledger executors_local executors_emr executors_slurm intake
            LIBRARIES CLI11::CLI11 PkgConfig::inih)
 set_source_files_properties(src/cli/command_line.cpp PROPERTIES
                             COMPILE_DEFINITIONS HOLDFAST_VERSION="${PROJECT_VERSION}")

@@ -4,9 +4,14 @@ import sys
 import tempfile
 from pathlib import Path
 
-from bench import emr, jobs, queue
+from bench import emr, jobs, queue, slurm
 
-BENCHMARKS = {"jobs": jobs.figures, "queue": queue.figures, "emr": emr.figures}
+BENCHMARKS = {
+    "jobs": jobs.figures,
+    "queue": queue.figures,
+    "emr": emr.figures,
+    "slurm": slurm.figures,
+}
 
 names = sys.argv[1:] or list(BENCHMARKS)
 if not set(names) <= set(BENCHMARKS):

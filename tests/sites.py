@@ -6,8 +6,6 @@ import json
 class Local:
     """Jobs are given as maps. A script starts in the project's directory, wherever it runs."""
 
-    remote = False
-
     def __init__(self, hf):
         self.hf = hf
 
@@ -19,8 +17,6 @@ class Local:
 
 
 class OnEmr(Local):
-    remote = True
-
     def __init__(self, hf, emr):
         super().__init__(hf)
         self.executor = emr.executor(hf, cluster_id=emr.service.add_cluster("c", slots=4).id)
@@ -30,5 +26,18 @@ class OnEmr(Local):
             if isinstance(action.get("run"), str):
                 action["run"] = 'cd "$HERE"\n' + action["run"]
             action["outputs"] = [str(self.hf.dir / path) for path in action.get("outputs", [])]
-        rest = {"executors": {"far": self.executor}, "defaults": {"executor": "far"}}
-        return super().document(params, actions) | rest
+        return super().document(params, actions) | far(self.executor)
+
+
+class OnSlurm(Local):
+    def __init__(self, hf, slurm, **keys):
+        super().__init__(hf)
+        hf.env |= slurm.settings
+        self.executor = {"type": "slurm", "poll_interval": "1s"} | keys
+
+    def document(self, params, actions):
+        return super().document(params, actions) | far(self.executor)
+
+
+def far(executor):
+    return {"executors": {"far": executor}, "defaults": {"executor": "far"}}

@@ -1,15 +1,9 @@
 #include "aws/credentials.h"
 
-#include <sys/mman.h>
-#include <sys/wait.h>
-#include <unistd.h>
-
-#include <csignal>
 #include <ctime>
 #include <nlohmann/json.hpp>
 
 #include "aws/profile.h"
-#include "base/process.h"
 
 namespace holdfast::aws {
 namespace {
@@ -41,14 +35,17 @@ Credentials::Credentials() {
 
 std::optional<Result<Keys>> Credentials::get() {
   if (from_environment_) return *keys_;
-  if (output_) read_output();
+  if (const auto ending = fetch_ ? fetch_->poll() : std::nullopt) {
+    fetch_.reset();
+    adopt(*ending);
+  }
   const Time time = wall_now();
   if (time >= expires_) keys_.reset();
-  if (!output_ && (!keys_ || time + kRefreshAhead >= expires_) && steady_now() >= next_fetch_) {
+  if (!fetch_ && (!keys_ || time + kRefreshAhead >= expires_) && steady_now() >= next_fetch_) {
     start_fetch();
   }
   if (keys_) return *keys_;
-  if (output_) return std::nullopt;
+  if (fetch_) return std::nullopt;
   return failure_.value_or(Failure{Failure::Kind::outage, "", "the AWS credentials have expired"});
 }
 
@@ -59,40 +56,22 @@ void Credentials::distrust(const Keys& keys) {
 }
 
 void Credentials::start_fetch() {
-  printed_.clear();
-  fetch_deadline_ = steady_now() + kLongestFetch;
   try {
-    auto [ours, theirs] = open_pipe();
-    complaints_ = Fd{memfd_create("aws", MFD_CLOEXEC)};
-    fetcher_ =
-        spawn({.program = "aws",
-               .arguments = {"aws", "configure", "export-credentials", "--format", "process"},
-               .directory = ".",
-               .descriptors = {{theirs.get(), STDOUT_FILENO}, {complaints_.get(), STDERR_FILENO}}});
-    output_ = std::move(ours);
+    fetch_.emplace(Strings{"aws", "configure", "export-credentials", "--format", "process"}, "",
+                   steady_now() + kLongestFetch);
   } catch (const Error& error) {
     fail(error.what());
   }
 }
 
-void Credentials::read_output() {
-  const bool ended = read_available(output_.get(), printed_);
-  if (!ended && steady_now() < fetch_deadline_) return;
-  output_ = Fd{};
-  if (!ended) kill(-fetcher_, SIGKILL);
-  waitpid(fetcher_, nullptr, WNOHANG);
-  adopt(std::exchange(printed_, ""));
-}
-
-void Credentials::adopt(const std::string& printed) {
-  const auto found = nlohmann::json::parse(printed, nullptr, false);
+void Credentials::adopt(const Subprocess::Ending& ending) {
+  const auto found = nlohmann::json::parse(ending.output, nullptr, false);
   const auto text = [&](const char* name) {
     return found.contains(name) && found[name].is_string() ? found[name].get<std::string>() : "";
   };
   if (text("AccessKeyId").empty()) {
-    const std::string said =
-        read_at(complaints_.get(), "the AWS CLI's errors", 0, kLongestComplaint);
-    fail("`aws configure export-credentials` gave none: " + printable(trim(said)));
+    fail("`aws configure export-credentials` gave none: " +
+         printable(shorten(trim(ending.errors), kLongestComplaint)));
     return;
   }
   keys_ = {text("AccessKeyId"), text("SecretAccessKey"), text("SessionToken")};

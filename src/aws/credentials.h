@@ -4,7 +4,7 @@
 #include <string>
 
 #include "aws/gateway.h"
-#include "base/files.h"
+#include "base/subprocess.h"
 
 namespace holdfast::aws {
 
@@ -26,13 +26,12 @@ class Credentials {
   void distrust(const Keys& keys);
 
   // While they are being fetched: what to wait for before get() is called again.
-  [[nodiscard]] int fd() const { return output_.get(); }
-  [[nodiscard]] Instant deadline() const { return output_ ? fetch_deadline_ : kNever; }
+  [[nodiscard]] int fd() const { return fetch_ ? fetch_->fd() : -1; }
+  [[nodiscard]] Instant deadline() const { return fetch_ ? fetch_->deadline() : kNever; }
 
  private:
   void start_fetch();
-  void read_output();
-  void adopt(const std::string& printed);
+  void adopt(const Subprocess::Ending& ending);
   void fail(const std::string& why);
 
   bool from_environment_ = false;
@@ -42,11 +41,7 @@ class Credentials {
 
   Instant next_fetch_;
   std::optional<Failure> failure_;
-  pid_t fetcher_ = 0;
-  Instant fetch_deadline_;
-  Fd output_;
-  Fd complaints_;
-  std::string printed_;
+  std::optional<Subprocess> fetch_;
 };
 
 }  // namespace holdfast::aws

@@ -140,6 +140,18 @@ std::optional<FileInfo> file_info(const std::string& path) {
   throw os_error("look at", path);
 }
 
+std::optional<FileInfo> fresh_file_info(const std::string& path) {
+  struct statx refreshed{};
+  if (statx(AT_FDCWD, path.c_str(), AT_STATX_FORCE_SYNC, STATX_SIZE, &refreshed) != 0 &&
+      errno == ENOENT) {
+    // "No such file" is remembered until its directory, which may be just as new, is read again.
+    const std::string parent = parent_of(path);
+    const auto above = parent == path ? std::nullopt : fresh_file_info(parent);
+    if (above && above->directory && access(parent.c_str(), R_OK) == 0) list_directory(parent);
+  }
+  return file_info(path);
+}
+
 FileInfo file_info(int fd) {
   struct stat status{};
   if (fstat(fd, &status) != 0) throw os_error("look at", "an open file");

@@ -77,6 +77,8 @@ void remove_file(const std::string& path);
 
 // Follows symbolic links.
 std::optional<FileInfo> file_info(const std::string& path);
+// The same, from the server of a network file system rather than from this machine's cache.
+std::optional<FileInfo> fresh_file_info(const std::string& path);
 FileInfo file_info(int fd);
 // `mode` applies to the last directory only.
 void make_directories(const std::string& path, mode_t mode = 0777);

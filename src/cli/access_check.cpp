@@ -1,9 +1,14 @@
 #include "cli/access_check.h"
 
+#include <array>
+#include <set>
+
 #include "aws/sqs.h"
+#include "base/events.h"
 #include "base/host.h"
 #include "cli/cloud.h"
 #include "executors/emr/inspection.h"
+#include "executors/slurm/commands.h"
 
 namespace holdfast {
 namespace {
@@ -28,7 +33,7 @@ Findings try_s3(aws::S3& s3, const std::string& location) {
 }
 
 Findings try_store(Project& project, const ExecutorSpec& spec) {
-  JobStore& store = project.job_store({}, &spec);
+  JobStore& store = project.job_store(project.run_options(), &spec);
   if (in_s3(store.location())) return try_s3(project.cloud().s3, store.location());
   aws::Access access{"writing in " + store.location()};
   try {
@@ -37,6 +42,36 @@ Findings try_store(Project& project, const ExecutorSpec& spec) {
     access.problem = error.what();
   }
   return {access};
+}
+
+aws::Access try_command(std::string what, const Strings& words, std::string_view input = "") {
+  Subprocess command = slurm::start(words, input);
+  for (std::array<pollfd, 1> source{{{command.fd(), POLLIN}}};;
+       wait_for(source, command.deadline())) {
+    if (const auto ending = command.poll())
+      return {std::move(what), ending->status == 0 ? "" : slurm::complaint_in(*ending)};
+  }
+}
+
+// Each different request, at the largest memory that it may come to.
+Findings try_slurm(const PipelineFile& file, const ExecutorSpec& spec) {
+  Findings findings{try_command("squeue", slurm::squeue_words())};
+  if (!findings[0].problem.empty()) return findings;
+  std::set<Strings> tried;
+  const auto try_request = [&](const std::string& what, Strings words) {
+    words.emplace_back("--test-only");
+    if (tried.insert(words).second) findings.push_back(try_command(what, words, "#!/bin/sh\n"));
+  };
+  try_request("sbatch", slurm::sbatch_words(spec.slurm, {}, 1));
+  for (const ActionPtr& action : file.actions) {
+    if (action->executor != spec.name || !action->enabled) continue;
+    const Resources largest{action->cpus, action->memory.empty() ? 0 : action->memory.back(),
+                            action->timeout};
+    try_request("sbatch for " + action->name,
+                slurm::sbatch_words(spec.slurm, largest,
+                                    static_cast<std::size_t>(action->for_each ? action->pack : 1)));
+  }
+  return findings;
 }
 
 // A receive counts against a message, so this asks for more than SQS ever gives.
@@ -56,7 +91,9 @@ Findings try_queue(Project& project, const Intake& intake) {
 std::vector<AccessReport> check_access(Project& project) {
   std::vector<AccessReport> reports;
   for (const auto& [name, spec] : project.file().executors) {
-    Findings findings = emr::try_rights(project.cloud().emr(spec.region), spec.emr);
+    Findings findings = spec.type == ExecutorType::slurm
+                            ? try_slurm(project.file(), spec)
+                            : emr::try_rights(project.cloud().emr(spec.region), spec.emr);
     std::ranges::move(try_store(project, spec), std::back_inserter(findings));
     reports.push_back({"executor " + name, std::move(findings)});
   }

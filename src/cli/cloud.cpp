@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "store/directory_store.h"
 #include "store/s3/s3_store.h"
+#include "store/shared_directory.h"
 
 namespace holdfast {
 
@@ -11,14 +11,18 @@ aws::Emr& Cloud::emr(const std::string& region) {
   return emr_.try_emplace(region, network, region).first->second;
 }
 
-JobStore& Cloud::store(const std::string& location, const std::string& region) {
+JobStore& Cloud::local_store(const std::string& path) {
+  return local_stores_.try_emplace(path, path).first->second;
+}
+
+JobStore& Cloud::remote_store(const std::string& location, const std::string& region) {
   std::unique_ptr<JobStore>& store = stores_[location];
   if (store) return *store;
   if (const auto url = S3Url::parse(location)) {
     s3.expect(url->bucket, region);
     store = std::make_unique<S3Store>(s3, location);
   } else {
-    store = std::make_unique<DirectoryStore>(location);
+    store = std::make_unique<SharedDirectory>(location);
   }
   return *store;
 }

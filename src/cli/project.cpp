@@ -83,8 +83,9 @@ Cloud& Project::cloud() {
 }
 
 JobStore& Project::job_store(const RunOptions& options, const ExecutorSpec* spec) {
-  if (spec != nullptr) return cloud().store(spec->job_store, spec->region);
-  return cloud().store(options.job_store.value_or(state_directory_ + "/store"));
+  const std::string path = options.job_store.value_or(state_directory_ + "/store");
+  if (spec == nullptr) return cloud().local_store(path);
+  return cloud().remote_store(spec->job_store.empty() ? path : spec->job_store, spec->region);
 }
 
 JobStore& Project::job_store(const Run& run, const Attempt& attempt) {

@@ -9,6 +9,7 @@
 #include "cli/cloud.h"
 #include "executors/emr/emr_executor.h"
 #include "executors/emr/pool_rules.h"
+#include "executors/slurm/slurm_executor.h"
 #include "pipeline/limits.h"
 
 namespace holdfast {
@@ -63,7 +64,7 @@ std::uint64_t RealMachine::random() { return random_bits(); }
 Answer<OutputState> RealMachine::look_at(const std::string& path, Instant since) {
   if (in_s3(path)) return project_.cloud().outputs.look_at(path, since);
   try {
-    return OutputState::of(path, file_info(path));
+    return OutputState::of(path, fresh_file_info(path));
   } catch (const Error& error) {
     return Doubt{error.what(), error.cause()};
   }
@@ -93,6 +94,12 @@ Shipment RealMachine::ship(JobStore& store, const std::string& ledger, const std
 }
 
 Executor& RealMachine::open_executor(const ExecutorSpec& spec) {
+  if (spec.type == ExecutorType::slurm) {
+    const auto store_at = [&cloud = project_.cloud()](const std::string& location) -> JobStore& {
+      return cloud.remote_store(location);
+    };
+    return *executors_.emplace_back(std::make_unique<SlurmExecutor>(spec, store_at));
+  }
   return *executors_.emplace_back(
       std::make_unique<EmrExecutor>(spec, project_.cloud().emr(spec.region), job_store({}, &spec),
                                     emr::lease_key(host_name(), random())));

@@ -33,7 +33,7 @@ Flights::Flights(const Services& services, const Run& run, const Plan& plan,
       directory_(parent_of(run.file)) {}
 
 Flights::~Flights() {
-  for (const auto& [token, flight] : flights_) flight.lane->leave(token);
+  for (const auto& [token, flight] : flights_) flight.lane->leave(token, true);
 }
 
 const Action* Flights::action_of(const Flight& flight) const {
@@ -52,8 +52,9 @@ Inquiry::Subject Flights::subject_of(const Flight& flight) const {
                            .directory = directory_,
                            .earlier = attempt.verdict};
   if (const Action* action = action_of(flight)) {
-    subject.cpus = action->cpus;
-    subject.ticket.kind = stable_hash(action->name);
+    subject.slots = action->cpus;
+    subject.ticket.action = stable_hash(action->name);
+    subject.ticket.resources = {action->cpus, memory_of(flight.job, *action), action->timeout};
     subject.ticket.pack = action->pack;
     if (action->timeout) {
       subject.ticket.overdue =
@@ -95,7 +96,7 @@ std::set<JobKey> Flights::adopt(Lanes& lanes, const std::vector<Lane*>& planned,
     flight.job.wait = {};
     Inquiry::Subject subject = subject_of(flight);
     subject.adopted = true;
-    if (!take_slots) subject.cpus = 0;
+    if (!take_slots) subject.slots = 0;
     open_inquiry(flight, std::move(subject));
   }
   return adopted;

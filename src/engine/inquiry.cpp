@@ -1,6 +1,7 @@
 #include "engine/inquiry.h"
 
 #include <algorithm>
+#include <csignal>
 
 #include "base/files.h"
 #include "base/s3_url.h"
@@ -14,6 +15,10 @@ namespace {
 constexpr Duration kStorePollInterval = 1s;
 // Enough for a job that can be reached to get through its grace.
 constexpr Duration kAssumeDeadAfter = 15s;
+
+constexpr Duration kTimeToDiagnose = 10s;
+// Slurm gives what it kills 30 s of grace.
+constexpr Duration kTimeToDiagnoseKill = 45s;
 
 Verdict failed(Reason reason, std::string message) {
   return {.outcome = Outcome::failed, .failure = Failure{reason, std::move(message)}};
@@ -106,7 +111,7 @@ std::optional<Verdict> Inquiry::look() {
   // A job that its executor can still reach is stopped for real, whatever ails the store.
   const bool beyond_reach = state() == JobState::unknown && (answered_ || witness_ || !watched_);
   if (presumed_dead_at_ && (beyond_reach || now >= *presumed_dead_at_)) {
-    lane_.abandon(subject_.ticket.token);
+    abandon();
     return Verdict{.outcome = Outcome::cancelled,
                    .warnings = {"its end was not confirmed: it was assumed dead"}};
   }
@@ -119,14 +124,13 @@ std::optional<Verdict> Inquiry::look() {
 }
 
 std::optional<Verdict> Inquiry::investigate() {
-  if (rejection_) return failed(Reason::rejected, *rejection_);
   // A store that cannot be read must not keep a job from being watched, or stopped.
   const bool readable = receipt_ || read_receipt();
   if (receipt_ && receipt_->owner == claimant_) owner_ = claimant_;
   const bool must_know_owner =
       receipt_ ||
-      (!subject_.earlier &&
-       (witness_ || cancelling_ || (taking_back_ && said_ != JobState::running && !claimed())));
+      (!subject_.earlier && (witness_ || rejection_ || cancelling_ ||
+                             (taking_back_ && said_ != JobState::running && !claimed())));
   const bool known = !must_know_owner || find_owner();
   if (readable && known) {
     if (receipt_ && receipt_->owner != owner_) {
@@ -139,9 +143,10 @@ std::optional<Verdict> Inquiry::investigate() {
       if (auto verdict = judge_fenced()) return verdict;
     } else if (witness_ && witness_->owner == owner_) {
       return judge_silence(*witness_);
-    } else if (witness_) {
+    } else if (witness_ || rejection_) {
       // That was a twin, or the executor looked before the claim was made.
       witness_.reset();
+      rejection_.reset();
       watched_ = false;
     }
   }
@@ -174,7 +179,7 @@ bool Inquiry::find_owner() {
 
 std::optional<Verdict> Inquiry::judge(const Receipt& receipt) {
   Verdict verdict = verdict_from(receipt);
-  if (verdict.outcome != Outcome::succeeded) return verdict;
+  if (verdict.outcome != Outcome::succeeded) return diagnose(std::move(verdict), receipt);
   const Executor& executor = lane_.executor();
   for (const OutputState& output : receipt.outputs) {
     const bool object = in_s3(output.path);
@@ -185,7 +190,7 @@ std::optional<Verdict> Inquiry::judge(const Receipt& receipt) {
     if (seen == nullptr) return std::nullopt;
     std::string wrong = discrepancy(output, *seen, !executor.remote());
     if (wrong.empty()) continue;
-    if (!out_of_patience("its outputs to show")) return std::nullopt;
+    if (!out_of_patience("its outputs to show", lane_.store_lag())) return std::nullopt;
     verdict.outcome = Outcome::failed;
     verdict.failure = {Reason::missing_output, std::move(wrong)};
     break;
@@ -193,8 +198,29 @@ std::optional<Verdict> Inquiry::judge(const Receipt& receipt) {
   return verdict;
 }
 
+// To a worker, a scheduler's limit on time or memory looks like any other signal.
+std::optional<Verdict> Inquiry::diagnose(Verdict verdict, const Receipt& receipt) {
+  const Reason reason = verdict.failure.value().reason;
+  const bool killed = reason == Reason::signal || receipt.exit_code == 128 + SIGKILL;
+  // The others in a pack keep its allocation going.
+  const bool worth_asking = killed || (reason == Reason::exit && subject_.ticket.pack == 1);
+  if (!worth_asking || cancelling_ || subject_.earlier || !lane_.executor().diagnoses())
+    return verdict;
+  if (!witness_ || witness_->owner != owner_) {
+    if (watched_as_ != owner_ || !patience_) watched_ = false;
+    keep_watch();
+    if (!out_of_patience("its executor to say why it failed",
+                         killed ? kTimeToDiagnoseKill : kTimeToDiagnose))
+      return std::nullopt;
+  } else if (const auto& said = witness_->failure;
+             said && (said->reason == Reason::timeout || said->reason == Reason::out_of_memory)) {
+    verdict.failure = said;
+  }
+  return verdict;
+}
+
 std::optional<Verdict> Inquiry::judge_silence(const news::Ended& witness) {
-  if (!out_of_patience("its receipt")) return std::nullopt;
+  if (!out_of_patience("its receipt", lane_.store_lag())) return std::nullopt;
   const std::string silence =
       bad_receipt_.empty() ? "the job store shows no receipt" : bad_receipt_;
   if (!witness.failure) return failed(Reason::partition, "it ended well, but " + silence);
@@ -209,16 +235,17 @@ std::optional<Verdict> Inquiry::judge_fenced() {
   const std::string* identity = take(answer);
   if (identity == nullptr) return std::nullopt;
   if (*identity != subject_.store) {
-    if (!witness_) return std::nullopt;
+    if (!witness_ && !rejection_) return std::nullopt;
     return failed(Reason::lost, "the job store was emptied or replaced, and it may have run");
   }
   if (!bad_receipt_.empty()) return failed(Reason::lost, "its claim is gone, and " + bad_receipt_);
   if (witness_ && witness_->claim_may_be_lost) {
     return failed(Reason::lost, "the machine restarted, and it may have run");
   }
-  if (!witness_) lane_.abandon(subject_.ticket.token);
+  if (!witness_) abandon();
+  if (rejection_) return failed(Reason::rejected, *rejection_);
   Verdict verdict;
-  if (witness_ && !subject_.adopted && !taking_back_) {
+  if (witness_ && !witness_->packed_behind && !subject_.adopted && !taking_back_) {
     verdict.failure = witness_->failure.value_or(Failure{Reason::lost, "its worker left early"});
   }
   return verdict;
@@ -235,7 +262,7 @@ void Inquiry::keep_watch() {
   if (!watched_ || (claimed() && watched_as_ && claimant_ != watched_as_)) {
     read_claim();
     watched_as_ = claimant_;
-    lane_.watch(subject_.ticket, *watched_as_, subject_.cpus);
+    lane_.watch(subject_.ticket, *watched_as_, subject_.slots);
     watched_ = true;
     stop_sent_ = false;
   }
@@ -243,8 +270,12 @@ void Inquiry::keep_watch() {
     lane_.stop(subject_.ticket.token);
 }
 
-bool Inquiry::out_of_patience(std::string what) {
-  const Duration lag = lane_.store_lag();
+void Inquiry::abandon() {
+  if (!std::exchange(watched_, true)) lane_.watch(subject_.ticket, claimant_, subject_.slots);
+  lane_.abandon(subject_.ticket.token);
+}
+
+bool Inquiry::out_of_patience(std::string what, Duration lag) {
   if (!patience_ || patience_->wait.what != what) {
     patience_ = {look_began_ + lag, {std::move(what), machine_.time() + lag}};
   }

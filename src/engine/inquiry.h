@@ -21,7 +21,7 @@ class Inquiry {
     int version = 0;
     // The identity of the store that it was issued in.
     std::string store;
-    int cpus = 1;
+    int slots = 1;
     // Where its outputs are.
     std::string directory;
     // Whether an earlier leader issued it.
@@ -70,13 +70,15 @@ class Inquiry {
   bool read_receipt();
   bool find_owner();
   std::optional<Verdict> judge(const Receipt& receipt);
+  std::optional<Verdict> diagnose(Verdict verdict, const Receipt& receipt);
   std::optional<Verdict> judge_silence(const news::Ended& witness);
   std::optional<Verdict> judge_fenced();
   void read_claim();
 
   void keep_watch();
-  // Starts the wait for a lagging store, and says whether a read begun in this look came after it.
-  bool out_of_patience(std::string what);
+  void abandon();
+  // Starts a wait of `lag`, and says whether a read begun in this look came after it.
+  bool out_of_patience(std::string what, Duration lag);
 
   Subject subject_;
   Machine& machine_;

@@ -50,16 +50,23 @@ Duration doubled(Duration delay, int times) {
 }
 
 // `resume` runs again what failed before it, however late that failure comes to light. But a job
-// that ended well by all accounts runs again only if the user has been told of that.
+// that ended well by all accounts runs again only if the user has been told of that, and one that
+// ran out of memory moves up as ever.
 bool predates_resume(const Attempt& attempt, const Verdict& verdict, const Run& run,
                      bool reopened) {
-  if (!reopened && verdict.failure.value_or(Failure{}).reason == Reason::partition) return false;
+  const Reason reason = verdict.failure.value_or(Failure{}).reason;
+  if (!reopened && (reason == Reason::partition || reason == Reason::out_of_memory)) return false;
   return run.resumed && attempt.issued <= *run.resumed &&
          verdict.ended.value_or(attempt.issued) <= *run.resumed;
 }
 
 std::optional<Duration> charge_failure(Job& job, const Action* action) {
   const Reason reason = job.failure.value_or(Failure{}).reason;
+  if (reason == Reason::out_of_memory && action != nullptr &&
+      job.memory_step + 1 < std::ssize(action->memory)) {
+    ++job.memory_step;
+    return 0s;
+  }
   ++job.failures;
   if (action == nullptr || job.failures > action->retries || reason == Reason::rejected ||
       reason == Reason::partition) {
@@ -80,6 +87,12 @@ Verdict verdict_from(const Receipt& receipt) {
           .exit_code = receipt.exit_code,
           .ended = receipt.ended,
           .peak_memory_kib = receipt.peak_memory_kib};
+}
+
+std::int64_t memory_of(const Job& job, const Action& action) {
+  if (action.memory.empty()) return 0;
+  return action
+      .memory[std::min(static_cast<std::size_t>(job.memory_step), action.memory.size() - 1)];
 }
 
 std::string discrepancy(const OutputState& left, const OutputState& seen, bool may_grow) {

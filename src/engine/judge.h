@@ -15,6 +15,9 @@ Verdict verdict_from(const Receipt& receipt);
 // grown passes if `may_grow`: local jobs may append to one file side by side.
 std::string discrepancy(const OutputState& left, const OutputState& seen, bool may_grow);
 
+// In MiB; 0 if the action names none.
+std::int64_t memory_of(const Job& job, const Action& action);
+
 // Closes the attempt with this verdict, and charges it to its job. If the job is to be issued
 // again, it is left waiting, and the result is how long for. `action` is null if the run no longer
 // has it.

@@ -50,10 +50,10 @@ void Lane::watch(const Ticket& ticket, const std::string& owner, int cpus) {
   executor_.watch(ticket, owner);
 }
 
-void Lane::leave(const Token& token) {
+void Lane::leave(const Token& token, bool still_open) {
   const bool had_seat = free_seat(token);
   if (unanswered_.erase(token) == 0 && had_seat) ++room_seen_;
-  executor_.forget(token);
+  still_open ? executor_.let_go(token) : executor_.forget(token);
 }
 
 std::vector<Report> Lane::poll() {

@@ -43,7 +43,7 @@ class Lane {
   void stop(const Token& token) { executor_.stop(token); }
   void abandon(const Token& token) { executor_.abandon(token); }
   // Frees whatever the attempt holds here.
-  void leave(const Token& token);
+  void leave(const Token& token, bool still_open = false);
 
   std::vector<Report> poll();
   [[nodiscard]] Instant next_event() const;

@@ -32,7 +32,7 @@ std::size_t sweep_store(Ledger& ledger, JobStore& store) {
   const RunId last = ledger.runs().last_id();
   std::size_t removed = 0;
   for (const Part part : {Part::body, Part::claim, Part::receipt, Part::stop, Part::params,
-                          Part::message, Part::log}) {
+                          Part::message, Part::manifest, Part::log}) {
     Strings names = store.list(part);
     std::erase_if(names, [&](const std::string& name) {
       const auto run = run_of(ledger.id(), name);

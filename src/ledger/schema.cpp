@@ -107,6 +107,7 @@ CREATE TABLE jobs (
   failures INTEGER NOT NULL,
   deferrals INTEGER NOT NULL,
   false_starts INTEGER NOT NULL,
+  memory_step INTEGER NOT NULL,
   waiting_for TEXT NOT NULL,
   waiting_until INTEGER,
   reason TEXT,

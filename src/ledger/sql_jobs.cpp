@@ -6,8 +6,8 @@ namespace holdfast {
 namespace {
 
 constexpr std::string_view kJobColumns =
-    "run, action, item, state, version, attempts, failures, deferrals, false_starts, waiting_for, "
-    "waiting_until, exit_code, started, ended, reason, message, warnings";
+    "run, action, item, state, version, attempts, failures, deferrals, false_starts, memory_step, "
+    "waiting_for, waiting_until, exit_code, started, ended, reason, message, warnings";
 constexpr std::string_view kAttemptColumns =
     "run, action, item, version, number, token, executor, site, store, issued, started, open, "
     "outcome, exit_code, ended, peak_memory_kib, reason, message";
@@ -31,8 +31,8 @@ std::optional<Failure> read_failure(Rows& rows) {
 Job read_job(Rows& rows) {
   Job job;
   rows.into(job.key.run, job.key.action, job.key.item, job.state, job.version, job.attempts,
-            job.failures, job.deferrals, job.false_starts, job.wait.what, job.wait.until,
-            job.exit_code, job.started, job.ended);
+            job.failures, job.deferrals, job.false_starts, job.memory_step, job.wait.what,
+            job.wait.until, job.exit_code, job.started, job.ended);
   job.failure = read_failure(rows);
   read_column(rows, job.warnings);
   return job;
@@ -64,12 +64,12 @@ bool SqlJobs::led_by(RunId run, LeaderId leader) {
 
 void SqlJobs::save(const Job& job) {
   static const std::string sql = fmt::format(
-      "REPLACE INTO jobs ({}) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+      "REPLACE INTO jobs ({}) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
       kJobColumns);
   const auto [reason, message] = to_columns(job.failure);
   db_.write(sql.c_str(), job.key.run, job.key.action, job.key.item, job.state, job.version,
-            job.attempts, job.failures, job.deferrals, job.false_starts, job.wait.what,
-            job.wait.until, job.exit_code, job.started, job.ended, reason, message,
+            job.attempts, job.failures, job.deferrals, job.false_starts, job.memory_step,
+            job.wait.what, job.wait.until, job.exit_code, job.started, job.ended, reason, message,
             to_column(job.warnings));
 }
 

@@ -91,7 +91,9 @@ struct Action {
   bool enabled = true;
   std::string executor{kLocalExecutor};
   int cpus = 1;
-  // The most jobs that share one step of a remote executor.
+  // In MiB. A job moves on to the next each time that it runs out.
+  std::vector<std::int64_t> memory;
+  // The most jobs that share one step or allocation of a remote executor.
   int pack = 1;
   Strings files;
   Variables env;

@@ -1,9 +1,12 @@
 #pragma once
 
+#include <array>
+#include <cstdint>
 #include <map>
 #include <string>
 #include <string_view>
 
+#include "base/text.h"
 #include "base/time.h"
 
 namespace holdfast {
@@ -26,15 +29,30 @@ struct EmrSpec {
   std::string cluster;
 };
 
+struct SlurmSpec {
+  // Each is empty for the site's default.
+  std::string partition;
+  std::string account;
+  std::string qos;
+  Strings sbatch_args;
+  int max_queued = 1000;
+};
+
+enum class ExecutorType : std::uint8_t { emr, slurm };
+constexpr auto names(ExecutorType /*unused*/) { return std::array{"emr", "slurm"}; }
+
 // An entry of `executors`.
 struct ExecutorSpec {
   std::string name;
-  // A directory from the root, or s3://bucket/prefix.
+  ExecutorType type = ExecutorType::emr;
+  // A directory from the root, or s3://bucket/prefix. Empty for the run's.
   std::string job_store;
   // Empty for the one that the AWS CLI would use.
   std::string region;
   Duration poll_interval = 30s;
+  // Only the one for its type counts.
   EmrSpec emr;
+  SlurmSpec slurm;
 
   // As JSON. This is part of the ledger's format.
   [[nodiscard]] std::string encode() const;

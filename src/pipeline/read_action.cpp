@@ -169,6 +169,17 @@ void read_timeout(const Node& node, const Scope& /*scope*/, Action& action) {
   if (action.timeout == 0s) throw Mistake{node.where, "timeout must be above zero, or 'none'"};
 }
 
+void read_memory(const Node& node, const Scope& /*scope*/, Action& action) {
+  action.memory.clear();
+  for (const Node* entry : yaml::as_scalars(node, "memory")) {
+    const std::int64_t mebibytes = yaml::as_mebibytes(*entry, "memory");
+    if (!action.memory.empty() && mebibytes <= action.memory.back()) {
+      throw Mistake{entry->where, "each entry of memory must be more than the one before"};
+    }
+    action.memory.push_back(mebibytes);
+  }
+}
+
 void read_env(const Node& node, const Scope& scope, Variables& env) {
   for (const auto& [key, value] : yaml::as_map(node, "env")) {
     const std::string& name = key->text;
@@ -210,6 +221,7 @@ constexpr auto kKeys = std::to_array<Key>({
     {"locks", read_locks},
     {"timeout", read_timeout},
     {"executor", read_executor},
+    {"memory", read_memory},
     {"needs", [](auto& node, auto&, auto& to) { to.needs = read_references(node, "needs"); }},
     {"env", [](auto& node, auto& scope, auto& to) { read_env(node, scope, to.env); }},
     {"concurrency",

@@ -1,5 +1,7 @@
 #include "pipeline/read_executor.h"
 
+#include <algorithm>
+
 #include "base/files.h"
 #include "base/s3_url.h"
 #include "pipeline/read_cluster.h"
@@ -80,6 +82,48 @@ EmrSpec read_emr(const yaml::Entry& entry, std::string_view what) {
   return emr;
 }
 
+void check_sbatch_argument(const Node& word) {
+  // holdfast sets these, or they would change what sbatch does for it.
+  static const Strings long_options{"--array",     "--job-name", "--requeue", "--wrap", "--wait",
+                                    "--test-only", "--clusters", "--quiet",   "--hold"};
+  static const Strings short_options{"-a", "-J", "-W", "-M", "-Q", "-H"};
+  std::string_view text = word.text;
+  const std::string option{take_until(text, '=')};
+  if (std::ranges::count(long_options, option) +
+          std::ranges::count(short_options, option.substr(0, 2)) >
+      0) {
+    throw Mistake{word.where, "holdfast cannot follow a job with sbatch's {}", option};
+  }
+  if (option.starts_with('-') && option.find(' ') != std::string::npos) {
+    throw Mistake{word.where,
+                  "each entry of sbatch_args is one word; write '{}' with '=', or as two",
+                  word.text};
+  }
+}
+
+SlurmSpec read_slurm(const Node& node) {
+  SlurmSpec slurm;
+  for (auto [key, text] : {std::pair{"partition", &slurm.partition},
+                           {"account", &slurm.account},
+                           {"qos", &slurm.qos}}) {
+    if (const Node* value = node.find(key)) *text = yaml::as_text(*value, key);
+  }
+  if (const Node* most = node.find("max_queued"))
+    slurm.max_queued = yaml::as_integer(*most, "max_queued", 1);
+  if (const Node* words = node.find("sbatch_args")) {
+    bool after_option = false;
+    for (const Node* word : yaml::as_scalars(*words, "sbatch_args")) {
+      check_sbatch_argument(*word);
+      const bool option = word->text.starts_with('-');
+      if (!option && !after_option)
+        throw Mistake{word->where, "sbatch would take '{}' for a script", word->text};
+      after_option = option && word->text.find('=') == std::string::npos;
+      slurm.sbatch_args.push_back(word->text);
+    }
+  }
+  return slurm;
+}
+
 }  // namespace
 
 ExecutorSpec read_executor(const yaml::Entry& entry, const std::string& directory) {
@@ -87,15 +131,28 @@ ExecutorSpec read_executor(const yaml::Entry& entry, const std::string& director
   ExecutorSpec spec{.name = entry.key->text};
   const std::string what = fmt::format("executor '{}'", spec.name);
   if (spec.name == kLocalExecutor) throw Mistake{entry.key->where, "'local' is built in"};
-  if (const Node& type = yaml::required(entry, "type", what); type.text != "emr") {
-    throw Mistake{type.where, "an executor's type must be emr"};
+  const Node& type = yaml::required(entry, "type", what);
+  if (type.text == "slurm") {
+    spec.type = ExecutorType::slurm;
+    yaml::expect_keys(node, what,
+                      {"type", "job_store", "poll_interval", "partition", "account", "qos",
+                       "sbatch_args", "max_queued"});
+    spec.slurm = read_slurm(node);
+    if (const Node* store = node.find("job_store")) {
+      if (in_s3(store->text))
+        throw Mistake{store->where, "on Slurm, job_store is a directory that the nodes mount"};
+      spec.job_store = read_job_store(*store, directory);
+    }
+  } else if (type.text == "emr") {
+    yaml::expect_keys(node, what,
+                      {"type", "job_store", "poll_interval", "region", "cluster_id", "cluster_name",
+                       "pool", "max_clusters", "idle_timeout", "cluster"});
+    spec.emr = read_emr(entry, what);
+    spec.job_store = read_job_store(yaml::required(entry, "job_store", what), directory);
+    if (const Node* region = node.find("region")) spec.region = read_region(*region);
+  } else {
+    throw Mistake{type.where, "an executor's type must be slurm or emr"};
   }
-  yaml::expect_keys(node, what,
-                    {"type", "job_store", "poll_interval", "region", "cluster_id", "cluster_name",
-                     "pool", "max_clusters", "idle_timeout", "cluster"});
-  spec.emr = read_emr(entry, what);
-  spec.job_store = read_job_store(yaml::required(entry, "job_store", what), directory);
-  if (const Node* region = node.find("region")) spec.region = read_region(*region);
   if (const Node* interval = node.find("poll_interval")) {
     spec.poll_interval = yaml::as_duration(*interval, "poll_interval");
     if (spec.poll_interval == 0s)

@@ -22,6 +22,7 @@ void visit_members(AnAction& action, Visit visit) {
   visit("enabled", &Action::enabled, action);
   visit("executor", &Action::executor, action);
   visit("cpus", &Action::cpus, action);
+  visit("memory", &Action::memory, action);
   visit("pack", &Action::pack, action);
   visit("files", &Action::files, action);
   visit("env", &Action::env, action);

@@ -1,6 +1,8 @@
 #include "pipeline/values.h"
 
 #include <algorithm>
+#include <charconv>
+#include <cmath>
 #include <limits>
 
 namespace holdfast::yaml {
@@ -37,6 +39,23 @@ Duration as_duration(const Node& node, std::string_view what) {
   const auto duration = parse_duration(node.text);
   if (!duration) throw wrong_value(node, what, kDurationForms);
   return *duration;
+}
+
+std::int64_t as_mebibytes(const Node& node, std::string_view what) {
+  constexpr double kMost = 1e9;
+  const std::string text = lowercase(node.text);
+  double number = 0;
+  const char* end =
+      std::from_chars(text.data(), text.data() + text.size(), number, std::chars_format::fixed).ptr;
+  const std::string_view unit = trim(end);
+  const std::size_t power =
+      unit.empty() ? std::string::npos : std::string_view{"mgt"}.find(unit.front());
+  if (power != std::string::npos &&
+      (unit.size() == 1 || unit.substr(1) == "b" || unit.substr(1) == "ib")) {
+    number = std::ceil(std::ldexp(number, static_cast<int>(10 * power)));
+    if (number >= 1 && number <= kMost) return static_cast<std::int64_t>(number);
+  }
+  throw wrong_value(node, what, "a size such as 512M or 8G");
 }
 
 const std::vector<Entry>& as_map(const Node& node, std::string_view what) {

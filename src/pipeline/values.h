@@ -14,6 +14,8 @@ const std::string& as_text(const Node& node, std::string_view what);
 int as_integer(const Node& node, std::string_view what, int least);
 bool as_boolean(const Node& node, std::string_view what);
 Duration as_duration(const Node& node, std::string_view what);
+// "512M", "1.5G" or "2TB", in units of 1,024, rounded up.
+std::int64_t as_mebibytes(const Node& node, std::string_view what);
 // A map's entries. An empty value is an empty map.
 const std::vector<Entry>& as_map(const Node& node, std::string_view what);
 // The scalars of a list. One scalar stands for a list of one.

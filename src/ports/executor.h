@@ -10,6 +10,16 @@
 
 namespace holdfast {
 
+// What a job asks of a scheduler.
+struct Resources {
+  int cpus = 1;
+  // 0 for the scheduler's default.
+  std::int64_t memory_mib = 0;
+  std::optional<Duration> time;
+
+  bool operator==(const Resources&) const = default;
+};
+
 // All that an executor is told of an attempt. It holds no text of the user's.
 struct Ticket {
   Token token;
@@ -23,8 +33,10 @@ struct Ticket {
   std::optional<Time> overdue;
   // Its run's place in line.
   Rank rank;
-  // Tickets of one kind that follow each other may share a step, up to `pack` of them.
-  std::int64_t kind = 0;
+  // Stands for its action's name.
+  std::int64_t action = 0;
+  Resources resources;
+  // How many such tickets that follow each other may share a worker.
   int pack = 1;
 };
 
@@ -46,7 +58,7 @@ struct Deferred {
   bool throttled = false;
   std::string why;
 };
-// It will never be taken.
+// It will never start. The engine fences it, to be sure.
 struct Rejected {
   std::string why;
 };
@@ -73,6 +85,8 @@ struct Ended {
   bool claim_may_be_lost = false;
   // The worker itself reported that the job ran, whatever the job store shows.
   bool completed = false;
+  // It stood behind another job in a pack, so that if it never started, no launch has failed.
+  bool packed_behind = false;
 };
 
 }  // namespace news
@@ -103,6 +117,8 @@ class Executor {
   virtual void abandon(const Token& token) { stop(token); }
   // No more reports are wanted.
   virtual void forget(const Token& token) = 0;
+  // The same for an attempt that is still open, and is left to another leader.
+  virtual void let_go(const Token& token) { forget(token); }
 
   // Throws an Error if the executor cannot work at all.
   virtual std::vector<Report> poll() = 0;
@@ -117,6 +133,8 @@ class Executor {
   [[nodiscard]] virtual bool remote() const = 0;
   // Whether the leader can see the files that its jobs write.
   [[nodiscard]] virtual bool shares_files() const { return true; }
+  // Whether it may know better than a worker why a job was killed.
+  [[nodiscard]] virtual bool diagnoses() const { return false; }
   // The most tickets that it is worth having in hand at once.
   [[nodiscard]] virtual int appetite() const { return 256; }
   [[nodiscard]] virtual std::string site() const = 0;

@@ -14,11 +14,12 @@ namespace holdfast {
 
 // What the store holds for an attempt, under its token, in the order in which they must be removed:
 // with its body gone, an attempt cannot start even if it has no claim. A `stop` asks a remote
-// worker to stop it. `params` and `message` are for a whole run. A `file` is named after its
-// content.
-enum class Part : std::uint8_t { body, claim, receipt, stop, params, message, log, file };
+// worker to stop it. `params` and `message` are for a whole run, and a `manifest` for a Slurm job.
+// A `file` is named after its content.
+enum class Part : std::uint8_t { body, claim, receipt, stop, params, message, manifest, log, file };
 constexpr auto names(Part /*unused*/) {
-  return std::array{"body", "claim", "receipt", "stop", "params", "message", "log", "file"};
+  return std::array{"body",    "claim",    "receipt", "stop", "params",
+                    "message", "manifest", "log",     "file"};
 }
 
 // The owner that a leader claims an attempt as, so that no worker ever can.

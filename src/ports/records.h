@@ -203,6 +203,8 @@ struct Job {
   int deferrals = 0;
   // Launches in a row that never started.
   int false_starts = 0;
+  // Which of its action's sizes of memory it gets.
+  int memory_step = 0;
   Wait wait;
   // These are of its last attempt.
   std::optional<Failure> failure;

@@ -111,7 +111,7 @@ Strings DirectoryStore::list(Part part) {
 std::string DirectoryStore::read_log(const Token& token, std::optional<std::int64_t> offset,
                                      std::size_t most) {
   const std::string name = path(Part::log, token);
-  const Fd log = open_if_exists(name, O_RDONLY);
+  const Fd log = (!shared() || fresh_file_info(name)) ? open_if_exists(name, O_RDONLY) : Fd{};
   if (!log) return "";
   const std::int64_t size = file_info(log.get()).size;
   const auto wanted = static_cast<std::int64_t>(most);

@@ -14,7 +14,7 @@ namespace holdfast {
 //   logs/<token>.log         the output of attempts that printed something
 //
 // A claim is a file that names its owner, put in place with link(), which is atomic even on NFS.
-class DirectoryStore final : public JobStore {
+class DirectoryStore : public JobStore {
  public:
   // Touches nothing.
   explicit DirectoryStore(std::string root) : root_(std::move(root)) {}
@@ -33,10 +33,14 @@ class DirectoryStore final : public JobStore {
                        std::size_t most) override;
   [[nodiscard]] const std::string& location() const override { return root_; }
 
- private:
+ protected:
+  // Whether other machines write to it.
+  [[nodiscard]] virtual bool shared() const { return false; }
   // False if it has none yet.
   bool check_format();
   [[nodiscard]] std::string directory(Part part) const;
+
+ private:
   [[nodiscard]] bool link_last_claim(const std::string& claim, std::string_view owner) const;
 
   std::string root_;

@@ -5,6 +5,7 @@ import pytest
 ACTION = "actions:\n  a:\n    run: touch ran\n"
 
 EMR = ACTION + "executors:\n  e:\n    type: emr\n    job_store: s3://b/p\n"
+SLURM = ACTION + "executors:\n  e:\n    type: slurm\n"
 POOL = EMR + "    pool: etl\n    cluster:\n      ReleaseLabel: "
 INTAKE = ACTION + "intakes:\n  i:\n    type: sqs\n    queue_url: https://q/1/q\n"
 
@@ -49,6 +50,13 @@ MISTAKES = [
     (POOL + "emr-7.5.0\n      Tags: [{Key: __mrjob_pool_lock}]", "11:14", "holdfast sets the tag"),
     (POOL + "emr-7.5.0\n      ServiceRoll: x", "11:7", "did you mean 'ServiceRole'"),
     (POOL + "emr-7.5.0\n      StepConcurrencyLevel: many", "11:29", "must be a number"),
+    (ACTION + "    memory: 8", "4:13", "a size such as"),
+    (ACTION + "    memory: [2G, 2048M]", "4:18", "more than the one before"),
+    (SLURM + "    sbatch_args: [--array=1-9]", "7:19", "sbatch's --array"),
+    (SLURM + "    sbatch_args: [--gres gpu:1]", "7:19", "is one word"),
+    (SLURM + "    sbatch_args: [job.sh]", "7:19", "for a script"),
+    (SLURM + "    job_store: s3://b/p", "7:16", "that the nodes mount"),
+    (SLURM + "    pool: etl", "7:5", "unknown key 'pool'"),
     (INTAKE, "5:3", "needs target"),
     (INTAKE + "    target: b", "8:13", "no pipeline or action 'b'"),
     (ACTION + "\tretries: 1", "4:1", "not tabs"),

@@ -49,6 +49,7 @@ void show(Project& project) {
   std::vector<Strings> rows{
       {"EXECUTOR", "CLUSTER", "STATE", "CREATED", "RUNNING", "PENDING", "LEASE"}};
   for (const auto& [name, spec] : project.file().executors) {
+    if (spec.type != ExecutorType::emr) continue;
     for (const emr::ClusterReport& report :
          emr::inspect(project.cloud().emr(spec.region), spec.emr)) {
       all.push_back(to_json(spec, report));

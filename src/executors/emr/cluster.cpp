@@ -76,8 +76,9 @@ const aws::Failure* Cluster::trouble() const {
   return outage_ ? &*outage_ : nullptr;
 }
 
-void Cluster::abandon(const std::string& step, std::size_t sharing) {
-  if (++abandoned_[step] < sharing) return;
+void Cluster::abandon(const Token& token) {
+  const auto [step, sharing] = watch.step_of(token);
+  if (step.empty() || sharing == 0 || ++abandoned_[step] < sharing) return;
   abandoned_.erase(step);
   if (to_cancel_.empty()) cancel_at_ = facts.emr.now() + kCancelDelay;
   to_cancel_.push_back(step);
@@ -112,7 +113,7 @@ void Clusters::tick() {
   for (const auto& [id, cluster] : all_) cluster->tick();
   std::erase_if(all_, [](const auto& entry) {
     const auto& cluster = entry.second;
-    return cluster.use_count() == 1 && cluster->watch.empty() && !cluster->cancelling();
+    return cluster.use_count() == 1 && cluster->idle();
   });
 }
 

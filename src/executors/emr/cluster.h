@@ -27,8 +27,8 @@ class Cluster {
   void sent(const aws::Failure* failure);
   // Takes the cluster to have no steps but ours, until EMR says otherwise.
   void forget_load() { foreign_ = 0; }
-  // One of a step's `sharing` attempts is not wanted. When none is, the step is cancelled.
-  void abandon(const std::string& step, std::size_t sharing);
+  // The attempt is not wanted. When none in its step is, the step is cancelled.
+  void abandon(const Token& token);
 
   [[nodiscard]] bool ending();
   [[nodiscard]] int own() const { return static_cast<int>(watch.steps().size()) + sending_; }
@@ -43,7 +43,7 @@ class Cluster {
   [[nodiscard]] bool receptive() const;
   // Why they may not, if EMR is the cause.
   [[nodiscard]] const aws::Failure* trouble() const;
-  [[nodiscard]] bool cancelling() const { return !to_cancel_.empty(); }
+  [[nodiscard]] bool idle() const { return watch.empty() && to_cancel_.empty(); }
 
  private:
   void count_foreign(const aws::Listing<aws::Step>& listing);

@@ -6,11 +6,6 @@
 namespace holdfast {
 namespace {
 
-constexpr Duration kTick = 100ms;
-// After a lost reply: how often to look for its steps, and for how long before they are sent again.
-// A request that lands later still makes only twins, which lose the claim.
-constexpr Duration kLookInterval = 2s;
-constexpr Duration kLongestLook = 15s;
 constexpr int kPoolAppetite = 4 * aws::kMostActiveSteps;
 
 }  // namespace
@@ -33,24 +28,23 @@ int EmrExecutor::appetite() const {
 }
 
 void EmrExecutor::submit(const std::vector<Ticket>& tickets) {
-  for (const Ticket& ticket : tickets) {
-    followed_[ticket.token] = {};
-    line_.add(ticket);
-  }
+  for (const Ticket& ticket : tickets) line_.add(ticket);
 }
 
 void EmrExecutor::watch(const Ticket& ticket, const std::string& owner) {
   const Token& token = ticket.token;
-  followed_[token].wanted = true;
+
   const std::string cluster = RemoteOwner::parse(owner).site;
   if (!cluster.starts_with("j-")) {
     if (sought_.empty()) sought_since_ = emr_.now();
     sought_.insert(token);
+    line_.expect(token);
     search_trouble_.clear();
     return;
   }
   sought_.erase(token);
-  line_.remove(token);
+  line_.arrive(token);
+  line_.forget(token);
   for (const auto& [id, other] : clusters_.all()) {
     if (id != cluster) other->watch.forget(token);
   }
@@ -58,33 +52,15 @@ void EmrExecutor::watch(const Ticket& ticket, const std::string& owner) {
 }
 
 void EmrExecutor::abandon(const Token& token) {
-  const auto [followed, unseen] = followed_.try_emplace(token);
-  followed->second.abandoned = true;
-  if (unseen) watch({token}, "");
+  line_.abandon(token);
+  for (const auto& [id, cluster] : clusters_.all()) cluster->abandon(token);
 }
 
 void EmrExecutor::forget(const Token& token) {
-  const auto found = followed_.find(token);
-  if (found == followed_.end()) return;
-  Followed& followed = found->second;
-  followed.wanted = false;
   worker_.forget(token);
-  for (const auto& [id, cluster] : clusters_.all()) {
-    const std::string step = cluster->watch.step_of(token);
-    const emr::Sighting* seen = cluster->watch.sighting(token);
-    const std::size_t sharing = seen != nullptr ? seen->sharing : followed.sharing;
-    if (followed.abandoned && !step.empty() && sharing > 0) cluster->abandon(step, sharing);
-    cluster->watch.forget(token);
-  }
-  line_.remove(token);
-  if (!followed.abandoned) sought_.erase(token);
-  const bool in_batch = std::ranges::any_of(batches_, [&](const Batch& batch) {
-    return std::ranges::any_of(batch.packs, [&](const Pack& pack) {
-      return std::ranges::count(pack, token, &Passenger::token) > 0;
-    });
-  });
-  // A step of it that turns up later is cancelled then.
-  if (!followed.abandoned || (!in_batch && !sought_.contains(token))) followed_.erase(found);
+  line_.forget(token);
+  if (!line_.in_transit(token)) sought_.erase(token);
+  for (const auto& [id, cluster] : clusters_.all()) cluster->watch.forget(token);
 }
 
 std::vector<Report> EmrExecutor::poll() {
@@ -141,17 +117,11 @@ bool EmrExecutor::follow(Batch& batch) {
   if (failure.kind == aws::Failure::Kind::unknown) {
     batch.lost = emr_.now();
     batch.look_from = *batch.lost + kLookInterval / 4;
-    for (Pack& pack : batch.packs) {
-      for (Passenger& passenger : pack) {
-        passenger.doubtful = true;
-        reports_.push_back(
-            {passenger.token, news::Unknown{fmt::format("EMR to show whether it took the step ({})",
-                                                        failure.describe())}});
-      }
-    }
+    line_.doubt(batch.packs,
+                fmt::format("EMR to show whether it took the step ({})", failure.describe()));
     return true;
   }
-  take_back(batch);
+  line_.put_back(std::move(batch.packs));
   batch.cluster->sent(&failure);
   if (failure.kind == aws::Failure::Kind::throttled) {
     line_.tell(news::Deferred{true, failure.describe()});
@@ -168,13 +138,13 @@ bool EmrExecutor::look_for(Batch& batch) {
   if (listing == nullptr && (trouble == nullptr || !trouble->refused())) return true;
   cluster.watch.tick();
   const auto step_of_pack = [&](std::size_t pack) {
-    const emr::Sighting* seen = cluster.watch.sighting(batch.packs[pack].front().token);
+    const emr::Sighting* seen = cluster.watch.sighting(batch.packs[pack].front().token());
     return seen != nullptr ? seen->step.id : "";
   };
   // EMR takes all the steps of a call or none. One that has a verdict has most likely run.
   const auto shows = [&](const Pack& pack) {
-    const Token& token = pack.front().token;
-    return cluster.watch.sighting(token) != nullptr || !followed_.contains(token);
+    const Token& token = pack.front().token();
+    return cluster.watch.sighting(token) != nullptr || !line_.in_transit(token);
   };
   if (listing != nullptr && std::ranges::any_of(batch.packs, shows)) {
     deliver(batch, step_of_pack);
@@ -184,7 +154,7 @@ bool EmrExecutor::look_for(Batch& batch) {
     batch.look_from = emr_.now() + kLookInterval;
     return true;
   }
-  take_back(batch);
+  line_.put_back(std::move(batch.packs));
   cluster.sending(0);
   return false;
 }
@@ -194,36 +164,18 @@ void EmrExecutor::deliver(Batch& batch,
   batch.cluster->sent(nullptr);
   for (std::size_t i = 0; i < batch.packs.size(); ++i) {
     for (const Passenger& passenger : batch.packs[i]) {
-      settle(passenger.token, *batch.cluster, step_of_pack(i), batch.packs[i].size());
-    }
-  }
-}
-
-void EmrExecutor::take_back(Batch& batch) {
-  for (Pack& pack : batch.packs) {
-    for (Passenger& passenger : pack) {
-      const auto followed = followed_.find(passenger.token);
-      if (followed == followed_.end()) continue;
-      if (followed->second.wanted) {
-        line_.put_back(std::move(passenger));
-      } else {
-        followed_.erase(followed);
-      }
+      settle(passenger.token(), *batch.cluster, step_of_pack(i), batch.packs[i].size());
     }
   }
 }
 
 void EmrExecutor::settle(const Token& token, emr::Cluster& cluster, const std::string& step,
                          std::size_t sharing) {
-  const auto found = followed_.find(token);
-  if (found == followed_.end()) return;
-  if (found->second.wanted) {
-    found->second.sharing = sharing;
-    cluster.watch.track(token, step);
-    return;
-  }
-  if (!step.empty()) cluster.abandon(step, sharing);
-  followed_.erase(found);
+  const auto fate = line_.arrive(token);
+  if (!fate) return;
+  cluster.watch.track(token, step, sharing);
+  if (fate->abandoned) cluster.abandon(token);
+  if (!fate->wanted) cluster.watch.forget(token);
 }
 
 // To find no trace of an attempt proves nothing, but the engine fences it before it concludes.
@@ -261,10 +213,8 @@ void EmrExecutor::search() {
     if (const auto found = std::ranges::find_if(searched_, has_it); found != searched_.end()) {
       const emr::Sighting& seen = *(*found)->watch.sighting(token);
       settle(token, **found, seen.step.id, seen.sharing);
-    } else if (followed_.at(token).wanted) {
+    } else if (line_.arrive(token)) {
       reports_.push_back({token, news::Ended{}});
-    } else {
-      followed_.erase(token);
     }
   }
   searched_.clear();
@@ -272,9 +222,10 @@ void EmrExecutor::search() {
 
 Instant EmrExecutor::next_poll() const {
   if (!reports_.empty()) return {};
-  const bool cancelling = std::ranges::any_of(
-      clusters_.all(), [](const auto& entry) { return entry.second->cancelling(); });
-  return followed_.empty() && !cancelling && !fleet_->busy() ? kNever : emr_.now() + kTick;
+  const bool idle = line_.idle() && std::ranges::all_of(clusters_.all(), [](const auto& entry) {
+                      return entry.second->idle();
+                    });
+  return idle && !fleet_->busy() ? kNever : emr_.now() + kRemoteTick;
 }
 
 bool EmrExecutor::wind_down() {

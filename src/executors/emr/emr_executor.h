@@ -43,21 +43,13 @@ class EmrExecutor final : public Executor {
     std::optional<Instant> lost;
     Instant look_from;
   };
-  // What we know of an attempt beyond its step.
-  struct Followed {
-    // False once the engine has forgotten it.
-    bool wanted = true;
-    bool abandoned = false;
-    // The attempts in its step.
-    std::size_t sharing = 0;
-  };
 
   void send();
   // These two are false if the batch is over.
   bool follow(Batch& batch);
   bool look_for(Batch& batch);
   void deliver(Batch& batch, const std::function<std::string(std::size_t)>& step_of_pack);
-  void take_back(Batch& batch);
+
   void settle(const Token& token, emr::Cluster& cluster, const std::string& step,
               std::size_t sharing);
   void search();
@@ -71,7 +63,6 @@ class EmrExecutor final : public Executor {
   emr::Clusters clusters_;
   std::unique_ptr<emr::Fleet> fleet_;
   std::list<Batch> batches_;
-  std::map<Token, Followed> followed_;
 
   // Attempts of earlier leaders, whose steps may be anywhere or nowhere.
   std::set<Token> sought_;

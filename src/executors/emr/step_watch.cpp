@@ -31,12 +31,13 @@ ClusterFacts::ClusterFacts(aws::Emr& api, std::string cluster_id)
       description(emr, [this](auto done) { emr.describe(id, std::move(done)); }),
       active_steps(emr, [this](auto done) { emr.active_steps(id, std::move(done)); }) {}
 
-void StepWatch::track(const Token& token, const std::string& step) {
+void StepWatch::track(const Token& token, const std::string& step, std::size_t sharing) {
   const Instant now = facts_.emr.now();
   if (tracked_.empty()) next_description_ = now + kPollsPerDescription * poll_interval_;
   next_poll_ = std::min(next_poll_, now + poll_interval_);
   Tracked& tracked = tracked_[token];
   tracked.since = now;
+  tracked.sharing = sharing;
   bind(tracked, step);
   say(token, tracked, "");
 }
@@ -63,9 +64,10 @@ void StepWatch::forget(const Token& token) {
   if (tracked_.empty()) next_poll_ = kNever;
 }
 
-std::string StepWatch::step_of(const Token& token) const {
+std::pair<std::string, std::size_t> StepWatch::step_of(const Token& token) const {
   const auto found = tracked_.find(token);
-  return found == tracked_.end() ? "" : found->second.step;
+  if (found == tracked_.end()) return {};
+  return {found->second.step, found->second.sharing};
 }
 
 void StepWatch::bind(Tracked& tracked, const std::string& step) {
@@ -120,6 +122,7 @@ void StepWatch::absorb(const aws::Listing<aws::Step>& listing) {
     tracked.missing = seen == nullptr && tracked.since <= listing.asked;
     if (seen != nullptr) {
       bind(tracked, seen->step.id);
+      tracked.sharing = seen->sharing;
       say(token, tracked, "");
     } else if (tracked.missing) {
       investigate_at_ = std::min(

@@ -30,8 +30,8 @@ class StepWatch {
   StepWatch(ClusterFacts& facts, Duration poll_interval, std::vector<Report>& reports)
       : facts_(facts), poll_interval_(poll_interval), reports_(reports) {}
 
-  // An attempt that EMR has accepted, in a step that may not be known.
-  void track(const Token& token, const std::string& step);
+  // An attempt that EMR has accepted, as one of `sharing` in a step that may not be known.
+  void track(const Token& token, const std::string& step, std::size_t sharing);
   // An attempt that has been claimed, by a worker on this cluster.
   void watch(const Token& token, const std::string& owner);
   void forget(const Token& token);
@@ -39,8 +39,8 @@ class StepWatch {
 
   // In the latest listing of active steps.
   [[nodiscard]] const Sighting* sighting(const Token& token) const { return active_.find(token); }
-  // Empty if the attempt is not followed here, or its step is not known.
-  [[nodiscard]] std::string step_of(const Token& token) const;
+  // Its step, and how many attempts that has. Empty and 0 where that is not known.
+  [[nodiscard]] std::pair<std::string, std::size_t> step_of(const Token& token) const;
   [[nodiscard]] bool empty() const { return tracked_.empty(); }
 
   // Our steps that have attempts left, by id.
@@ -57,6 +57,7 @@ class StepWatch {
  private:
   struct Tracked {
     std::string step;
+    std::size_t sharing = 0;
     // Empty until the engine has read its claim.
     std::string owner;
     Instant since;

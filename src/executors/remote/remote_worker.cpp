@@ -18,7 +18,8 @@ constexpr std::string_view kFetch =
 
 RemoteOwner RemoteOwner::parse(std::string_view owner) {
   const std::string site{take_until(owner, ',')};
-  return {site, std::string{take_until(owner, ',')}};
+  const std::string allocation{take_until(owner, ',')};
+  return {site, allocation, std::string{take_until(owner, ',')}};
 }
 
 std::optional<Doubt> RemoteWorker::provide(Instant now) {

@@ -17,6 +17,7 @@ struct RemoteOwner {
   std::string site;
   // The scheduler's name for what it runs in; empty if it could not tell.
   std::string allocation;
+  std::string node;
 
   static RemoteOwner parse(std::string_view owner);
 };
@@ -36,6 +37,8 @@ class RemoteWorker {
   void stop(const Token& token) { unsent_stops_.insert(token); }
   void forget(const Token& token) { unsent_stops_.erase(token); }
   void send_stops();
+
+  [[nodiscard]] JobStore& store() const { return store_; }
 
  private:
   JobStore& store_;

@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # holdfast's worker for remote nodes: worker.sh STORE SITE TOKEN...
 #
+# SITE is an EMR cluster's id, or a Slurm job's name.
 # For each token in turn it makes the claim, runs the body and writes the receipt. It exits 0 only if
 # it ran them all and all went well. It needs bash 4.2 and coreutils, and the AWS CLI for S3. See
 # ports/exchange.h for the records, and store/ for the two layouts.
@@ -23,9 +24,14 @@ shopt -s nullglob
 
 store=$1 site=$2
 shift 2
-owner=$site,${EMR_STEP_ID:-},$HOSTNAME,$$-$RANDOM$RANDOM
+if [[ $site == j-* ]]; then
+  owner=$site,${EMR_STEP_ID:-},$HOSTNAME
+else
+  owner=$site,${SLURM_ARRAY_JOB_ID:-$SLURM_JOB_ID}${SLURM_ARRAY_TASK_ID:+_$SLURM_ARRAY_TASK_ID},$SLURMD_NODENAME
+fi
+owner+=,$$-$RANDOM$RANDOM
 endpoint=${AWS_ENDPOINT_URL_S3:-${AWS_ENDPOINT_URL:-}}
-readonly leftover_grace=5 stop_grace=10 not_run=75 busy_file=/emr/metricscollector/isbusy
+readonly leftover_grace=5 stop_grace=10 not_run=75 killed_outright=9 busy_file=/emr/metricscollector/isbusy
 
 say() { echo "holdfast: $*" >&2; }
 clock_us() { date +%s%6N; }
@@ -61,7 +67,7 @@ s3_list() { # URL MOST QUERY
 }
 
 if [[ $store == s3://* ]]; then
-  readonly check_interval=10
+  readonly first_pause=2 longest_pause=10
   put() { s3_object put-object "$store/$1/$2" --body "$3"; } # PART NAME FILE
   remove() { s3_object delete-object "$store/$1/$2"; }
   look() { # PART NAME FILE
@@ -92,7 +98,7 @@ if [[ $store == s3://* ]]; then
     [[ $(s3_list "$store/claim/$token." 1 'Contents[0].Key') == None ]]
   }
 else
-  readonly check_interval=1
+  readonly first_pause=1 longest_pause=5
   put() {
     local path=$store/live/$2.$1
     dd if="$3" of="$path.$BASHPID.tmp" conv=fsync status=none && mv -f -- "$path.$BASHPID.tmp" "$path"
@@ -345,13 +351,13 @@ upload_log() {
 
 # Beside the wait for the job, so that a slow store delays no timeout.
 keep_in_touch() {
-  local supervisor=$1 pause=$((check_interval > 1 ? 2 : 1))
+  local supervisor=$1 pause=$first_pause began=$SECONDS
   exec 4<>"$scratch/quiet"
   while read -r -t "$pause" -u 4 || [[ -e /proc/$supervisor ]]; do
     keep_cluster_awake
     look stop "$token" "$scratch/stop" && echo stop >&3
     ((SECONDS < upload_at)) || upload_log
-    ((pause < check_interval)) && pause=$((pause + 1))
+    ((pause == longest_pause || SECONDS - began < 5 * pause)) || pause=$((pause + 1))
   done
 }
 
@@ -423,6 +429,8 @@ supervise() {
   persist 30 upload_log || warnings+=('its log could not be stored')
   write_receipt >"$scratch/receipt" || return
   persist 0 put receipt "$token" "$scratch/receipt"
+  # Slurm can say only of a whole allocation that it ran out of memory, so this job must be its last.
+  [[ $status != 137 || $stop != none || $site == j-* ]] || return "$killed_outright"
   [[ $status == 0 && $stop == none && ${states[*]} != *missing* ]]
 }
 
@@ -454,8 +462,11 @@ printf %s "$owner" >"$own" || exit
 for token; do
   [[ -z $leaving ]] || break
   scratch=$base/$token
-  mkdir "$scratch" && run_job || worst=$?
-  ((worst != not_run)) || say "$token is not this worker's to run"
+  mkdir "$scratch" && run_job
+  result=$?
+  ((result == 0)) || worst=$result
+  ((result != not_run)) || say "$token is not this worker's to run"
+  ((result != killed_outright)) || leaving=yes
   rm -rf -- "$scratch"
 done
 rm -rf -- "$base"

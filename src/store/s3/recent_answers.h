@@ -72,7 +72,7 @@ class RecentAnswers {
 // For a command that has nothing else to do: asks until the answer is no longer pending.
 template <typename Ask>
 auto settle(aws::Gateway& gateway, Ask ask) {
-  for (const Instant since = gateway.now();; gateway.wait(kNever)) {
+  for (const Instant since = gateway.now();; gateway.wait(gateway.now() + 50ms)) {
     auto answer = ask(since);
     const auto* doubt = std::get_if<Doubt>(&answer);
     if (doubt == nullptr || !doubt->is_pending()) return answer;

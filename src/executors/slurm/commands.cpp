@@ -1,0 +1,203 @@
+#include "executors/slurm/commands.h"
+
+#include <unistd.h>
+
+#include <algorithm>
+
+namespace holdfast::slurm {
+namespace {
+
+// Slurm's own commands give up on a silent controller well within this.
+constexpr Duration kLongestCommand = 2min;
+constexpr std::size_t kLongestComplaint = 400;
+constexpr int kCannotRun = 126;
+constexpr int kNotFound = 127;
+
+bool has_any(std::string_view text, std::initializer_list<std::string_view> parts) {
+  return std::ranges::any_of(
+      parts, [&](std::string_view part) { return text.find(part) != std::string_view::npos; });
+}
+
+bool is_any(std::string_view text, std::initializer_list<std::string_view> words) {
+  return std::ranges::count(words, text) > 0;
+}
+
+// As in QOSMaxSubmitJobPerUserLimit and AssocGrpSubmitJobsLimit. The line after it is the same for
+// a request that can never fit.
+bool names_submit_limit(std::string_view errors) {
+  return has_any(errors, {"MaxSubmitJob", "GrpSubmitJob"});
+}
+
+}  // namespace
+
+Subprocess start(const Strings& words, std::string_view input) {
+  // What the user has set for sbatch, such as SBATCH_ACCOUNT, is meant for jobs like these.
+  std::string hidden = words[0] == "sbatch" ? "sbatch_wait" : words[0] + "_";
+  std::ranges::transform(hidden, hidden.begin(),
+                         [](unsigned char c) { return static_cast<char>(std::toupper(c)); });
+  return {words, input, steady_now() + kLongestCommand, hidden};
+}
+
+std::string complaint_in(const Subprocess::Ending& ending) {
+  Strings lines;
+  for (std::string_view rest = ending.errors; !rest.empty();) {
+    std::string_view line = trim(take_line(rest));
+    if (const std::size_t label = line.find("error: "); label != std::string_view::npos)
+      line.remove_prefix(label + 7);
+    if (!line.empty() && std::ranges::count(lines, line) == 0) lines.emplace_back(line);
+  }
+  if (lines.empty())
+    return ending.status ? fmt::format("exit code {}", *ending.status) : "no answer in time";
+  return printable(shorten(join(lines, "; "), kLongestComplaint));
+}
+
+news::Unknown no_answer(const std::string& complaint) {
+  return {fmt::format("Slurm to answer ({})", complaint)};
+}
+
+Strings sbatch_words(const SlurmSpec& spec, const Resources& resources, std::size_t pack) {
+  // A job's output goes to the job store. Of two equal options, the last counts.
+  Strings words{"sbatch", "--output=/dev/null", "--export=ALL"};
+  for (const auto& [option, value] :
+       {std::pair{"partition", spec.partition}, {"account", spec.account}, {"qos", spec.qos}}) {
+    if (!value.empty()) words.push_back(fmt::format("--{}={}", option, value));
+  }
+  words.insert(words.end(), spec.sbatch_args.begin(), spec.sbatch_args.end());
+  if (resources.cpus > 1) words.push_back(fmt::format("--cpus-per-task={}", resources.cpus));
+  if (resources.memory_mib > 0) words.push_back(fmt::format("--mem={}M", resources.memory_mib));
+  // With no margin, so that a timeout which is the partition's limit fits it.
+  if (resources.time) {
+    words.push_back(fmt::format(
+        "--time={}", std::chrono::ceil<std::chrono::minutes>(*resources.time * pack).count()));
+  }
+  return words;
+}
+
+Strings launch_words(const std::string& name, std::size_t tasks) {
+  // Retries are holdfast's alone.
+  Strings words{"--parsable", "--no-requeue", "--job-name=" + name};
+  if (tasks > 1) words.push_back(fmt::format("--array=0-{}", tasks - 1));
+  return words;
+}
+
+std::string batch_script(const Strings& command, const std::vector<Strings>& tasks) {
+  // A leader that runs in an array would otherwise pass its own place in that on to a lone job.
+  std::string script = tasks.size() > 1
+                           ? "#!/bin/sh\n"
+                           : "#!/bin/sh\nunset SLURM_ARRAY_JOB_ID SLURM_ARRAY_TASK_ID\n";
+  script += "case ${SLURM_ARRAY_TASK_ID:-0} in\n";
+  for (std::size_t i = 0; i < tasks.size(); ++i)
+    script += fmt::format("{}) set -- {} ;;\n", i, join(tasks[i], " "));
+  script += "esac\nexec";
+  for (const auto& word : command) script += " " + shell_quote(word);
+  return script + " \"$@\"\n";
+}
+
+bool sleeps_for_room(std::string_view errors) {
+  return has_any(errors, {"temporarily unable to accept job", "job queue full"});
+}
+
+Submission read_submission(const Subprocess::Ending& ending) {
+  using enum Submission::Kind;
+  // A site's wrapper may print more, and a federation adds ";cluster".
+  for (std::string_view rest = ending.output; !rest.empty();) {
+    std::string_view line = trim(take_line(rest));
+    if (const std::string_view id = take_until(line, ';'); parse_integer(id))
+      return {accepted, std::string{id}};
+  }
+  const std::string& errors = ending.errors;
+  Submission submission{rejected, complaint_in(ending)};
+  if (names_submit_limit(errors)) {
+    submission.kind = full;
+  } else if (has_any(errors, {"Invalid job array specification"})) {
+    submission.kind = array_too_large;
+  } else if (ending.status == kNotFound || ending.status == kCannotRun ||
+             has_any(errors, {"configuration source", "process configuration file"})) {
+    submission.kind = broken;
+  } else if (ending.status.value_or(0) == 0 || errors.empty() || sleeps_for_room(errors) ||
+             has_any(lowercase(errors),
+                     {"timed out", "unable to contact", "zero bytes", "connection re",
+                      "transport endpoint", "authentication", "standby", "temporarily", "i/o error",
+                      "unexpected message", "submissions disabled", "inactive or drain",
+                      "communication", "try again"})) {
+    submission.kind = unknown;
+  }
+  return submission;
+}
+
+std::string task_id(const std::string& job, std::size_t index, std::size_t tasks) {
+  return tasks > 1 ? fmt::format("{}_{}", job, index) : job;
+}
+
+std::string job_of(std::string_view task) { return std::string{take_until(task, '_')}; }
+
+bool Task::active() const {
+  return is_any(state, {"PENDING", "CONFIGURING", "RUNNING", "SUSPENDED", "STOPPED", "SIGNALING",
+                        "RESIZING", "STAGE_OUT", "COMPLETING", "REQUEUED", "REQUEUE_HOLD",
+                        "REQUEUE_FED", "RESV_DEL_HOLD", "SPECIAL_EXIT"});
+}
+
+bool Task::can_never_start() const {
+  const bool per_job_limit = has_any(reason, {"Max"}) && (has_any(reason, {"PerJob", "PerNode"}));
+  return state == "PENDING" &&
+         (per_job_limit || is_any(reason, {"PartitionConfig", "PartitionTimeLimit",
+                                           "BadConstraints", "DependencyNeverSatisfied"}));
+}
+
+std::optional<news::Ended> Task::end() const {
+  if (state == "COMPLETED") return news::Ended{.completed = true};
+  Failure failure{Reason::lost, fmt::format("Slurm job {} is {}{}", id, state,
+                                            reason == "None" ? "" : fmt::format(" ({})", reason))};
+  if (state == "TIMEOUT" || state == "DEADLINE") {
+    failure.reason = Reason::timeout;
+  } else if (state == "OUT_OF_MEMORY") {
+    failure.reason = Reason::out_of_memory;
+  } else if (!is_any(state, {"FAILED", "CANCELLED", "PREEMPTED", "NODE_FAIL", "BOOT_FAIL"})) {
+    return std::nullopt;
+  }
+  return news::Ended{.failure = std::move(failure)};
+}
+
+Strings squeue_words(const std::string& id) {
+  return {"squeue",
+          "--noheader",
+          "--all",
+          "--array",
+          "--states=all",
+          "--format=%i|%T|%j|%r",
+          id.empty() ? fmt::format("--user={}", getuid()) : "--jobs=" + id};
+}
+
+Queue read_queue(std::string_view output) {
+  Queue queue;
+  while (!output.empty()) {
+    std::string_view line = trim(take_line(output));
+    Task task{std::string{take_until(line, '|')}};
+    task.state = printable(take_until(line, '|'));
+    const std::string name{take_until(line, '|')};
+    task.reason = printable(line);
+    if (is_word(task.id, "_")) queue.emplace(name, std::move(task));
+  }
+  return queue;
+}
+
+bool says_no_such_job(const Subprocess::Ending& ending) {
+  return has_any(ending.errors, {"Invalid job id specified"});
+}
+
+Strings sinfo_words(const std::set<std::string>& nodes) {
+  return {"sinfo",  "--noheader",     "--all",
+          "--Node", "--format=%N|%T", "--nodes=" + join(Strings{nodes.begin(), nodes.end()}, ",")};
+}
+
+std::set<std::string> read_silent_nodes(std::string_view output) {
+  std::set<std::string> silent;
+  while (!output.empty()) {
+    std::string_view line = take_line(output);
+    const std::string node{take_until(line, '|')};
+    if (has_any(line, {"*", "unknown"})) silent.insert(node);
+  }
+  return silent;
+}
+
+}  // namespace holdfast::slurm
