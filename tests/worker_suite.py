@@ -199,3 +199,11 @@ def test_jobs_get_default_signals_and_no_input(hf, site):
     masks = [int(line.split()[1], 16) for line in hf("logs", 1, "a").out.splitlines()]
     # The C library keeps signals 32 and 33 for itself.
     assert [mask & 0x7FFFFFFF for mask in masks] == [0, 0]
+
+
+def test_a_job_that_ends_on_a_tick_of_its_worker_keeps_its_exit_code(hf, site):
+    site.write(
+        a={"run": 'sleep "0.9$item"; exit $((item % 2 * 10))', "for_each": {"range": [68, 99]}}
+    )
+    hf("run", "--keep-going", "-j", 8, code=1)
+    assert [job["exit_code"] for job in hf.jobs().values()] == [0, 10] * 16

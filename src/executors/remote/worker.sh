@@ -31,29 +31,40 @@ else
 fi
 owner+=,$$-$RANDOM$RANDOM
 endpoint=${AWS_ENDPOINT_URL_S3:-${AWS_ENDPOINT_URL:-}}
-readonly leftover_grace=5 stop_grace=10 not_run=75 killed_outright=9 busy_file=/emr/metricscollector/isbusy
+readonly leftover_grace=5 stop_grace=10 application_grace=15 hour=3600 day=86400
+readonly hopeless=3 killed_outright=9 not_run=75
+readonly busy_file=/emr/metricscollector/isbusy
 
 say() { echo "holdfast: $*" >&2; }
+alive() { [[ -e /proc/$1/root ]]; } # A zombie has none.
 clock_us() { date +%s%6N; }
 
-# Runs a command until it succeeds. With a number above 0, gives up after that many seconds.
+# Runs a command until it succeeds or says that it is hopeless. With a number above 0, gives up after
+# that many seconds.
 persist() {
   local limit=$1 began=$SECONDS pause=1
   shift
   until "$@"; do
-    ((limit == 0 || SECONDS - began < limit)) || return
+    (($? != hopeless && (limit == 0 || SECONDS - began < limit))) || return
     sleep "$pause"
     ((pause < 8)) && pause=$((2 * pause))
-    keep_cluster_awake
+    ((SECONDS - began > hour)) || keep_cluster_awake
   done
 }
 
 # EMR takes a cluster with no YARN application for idle, unless it is told otherwise.
-keep_cluster_awake() { [[ ! -w ${busy_file%/*} ]] || touch "$busy_file"; }
+keep_cluster_awake() { [[ ! -d ${busy_file%/*} ]] || touch "$busy_file"; }
 
-### The job store. `look` exits 0 for "there", 1 for "absent" and 2 for "no answer".
+### The job store. `look` exits 0 for "there", 1 for "absent" and more for "no answer".
 
-s3() { command aws ${endpoint:+--endpoint-url "$endpoint"} "$@" </dev/null; }
+# The AWS CLI. What it says of a failure is left in a file, for `complained`.
+s3() {
+  command aws ${endpoint:+--endpoint-url "$endpoint"} "$@" </dev/null 2>"$complaint" && return
+  complained NoSuchKey || complained PreconditionFailed || cat "$complaint" >&2
+  ! complained AccessDenied && ! complained NoSuchBucket || return "$hopeless"
+  return 2
+}
+complained() { [[ $(<"$complaint") == *"$1"* ]]; }
 
 s3_object() { # OPERATION URL ARGUMENT...
   local path=${2#s3://}
@@ -71,31 +82,28 @@ if [[ $store == s3://* ]]; then
   put() { s3_object put-object "$store/$1/$2" --body "$3"; } # PART NAME FILE
   remove() { s3_object delete-object "$store/$1/$2"; }
   look() { # PART NAME FILE
-    local complaint
-    complaint=$(s3_object get-object "$store/$1/$2" "$3" 2>&1) && return 0
-    [[ $complaint == *NoSuchKey* ]] && return 1
-    say "$complaint"
-    return 2
+    s3_object get-object "$store/$1/$2" "$3" && return
+    local failure=$?
+    complained NoSuchKey && return 1
+    return "$failure"
   }
 
   # See store/s3/s3_store.h. Succeeds once the claim is there to be read, whoever it names.
   make_claim() {
-    local complaint count bid=$token.${owner##*,}
-    if ! complaint=$(s3_object put-object "$store/claim/$token" --body "$own" --if-none-match '*' 2>&1); then
-      [[ $complaint == *PreconditionFailed* ]] || [[ $complaint == *--if-none-match* ]] || {
-        say "$complaint"
-        return 1
-      }
-    fi
-    if [[ $complaint == *--if-none-match* ]]; then
+    local failure count bids bid=$token.${owner##*,}
+    s3_object put-object "$store/claim/$token" --body "$own" --if-none-match '*'
+    failure=$?
+    if complained --if-none-match; then
       put claim "$bid" "$own" || return
       count=$(s3_list "$store/claim/$token" 2 'length(Contents)')
-      [[ $count != 1 ]] || persist 0 put claim "$token" "$own"
-      persist 0 remove claim "$bid"
+      [[ $count != 1 ]] || persist "$hour" put claim "$token" "$own" || return
+      persist "$hour" remove claim "$bid"
       # Two bidders that saw each other must not meet again.
-      [[ $count == 1 ]] || sleep "$((RANDOM % 2)).$RANDOM"
+      [[ $count == 1 ]] || sleep "$((RANDOM % 8)).$RANDOM"
+    elif ((failure != 0)) && ! complained PreconditionFailed; then
+      return "$failure"
     fi
-    [[ $(s3_list "$store/claim/$token." 1 'Contents[0].Key') == None ]]
+    bids=$(s3_list "$store/claim/$token." 1 'Contents[0].Key') && [[ $bids == None ]]
   }
 else
   readonly first_pause=1 longest_pause=5
@@ -126,17 +134,22 @@ read_claim() { make_claim && look claim "$token" "$scratch/claim"; }
 answers() {
   look "$@"
   found=$?
-  ((found != 2))
+  return $((found == 1 ? 0 : found))
+}
+release_claim() {
+  answers claim "$token" "$scratch/claim" || return
+  ((found == 1)) || [[ $(<"$scratch/claim") != "$owner" ]] || remove claim "$token"
 }
 
 # Claims the token and reads its body. Fails if the job is not this worker's to run.
 take_job() {
   local found
-  persist 300 read_claim || return
-  [[ $(<"$scratch/claim") == "$owner" ]] || return
-  persist 300 answers body "$token" "$scratch/body" && ((found == 0)) && read_body && fetch_files && return
+  if persist 300 read_claim; then
+    [[ $(<"$scratch/claim") == "$owner" ]] || return
+    persist 300 answers body "$token" "$scratch/body" && ((found == 0)) && read_body && fetch_files && return
+  fi
   # Nothing has run, so the attempt must cost nothing.
-  persist 60 remove claim "$token"
+  persist "$hour" release_claim
   return 1
 }
 
@@ -173,7 +186,7 @@ fetch_files() {
 
 # Sets `state` to "KIND SIZE ETAG" and `stamp` to what would change if it were written again.
 look_at() {
-  local size etag key
+  local size etag key failure
   state='missing 0 ' stamp=''
   if [[ $1 != s3://* ]]; then
     [[ $1 == /* ]] || set -- "$directory/$1"
@@ -185,7 +198,12 @@ look_at() {
     fi
     return 0
   fi
-  stamp=$(s3_list "$1" 1 'Contents[0].[Size,ETag,LastModified,Key]') || return
+  stamp=$(s3_list "$1" 1 'Contents[0].[Size,ETag,LastModified,Key]') || {
+    failure=$?
+    # What a node cannot see is left to the leader.
+    complained NoSuchBucket || state='unchecked 0 '
+    return "$failure"
+  }
   IFS=$'\t' read -r size etag _ key <<<"$stamp"
   if [[ $stamp == None ]]; then
     stamp=''
@@ -198,12 +216,12 @@ look_at() {
   fi
 }
 
-# Sets `states` and `stamps`. With a number above 0, gives up on each output after that long.
+# Sets `states` and `stamps`.
 look_at_outputs() {
   local output state stamp
   states=() stamps=()
   for output in "${outputs[@]}"; do
-    persist "$1" look_at "$output"
+    persist 30 look_at "$output"
     states+=("$state") stamps+=("$stamp")
   done
 }
@@ -253,13 +271,13 @@ writes_outputs() {
 settle_leftovers() {
   local until=$((SECONDS + leftover_grace)) at_exit process names=''
   find_processes || return 0
-  look_at_outputs 60
+  look_at_outputs
   at_exit=${stamps[*]}
   while find_processes; do
     if ((SECONDS > until)); then
       for process in "${processes[@]}"; do names+=${names:+, }$(cat "/proc/$process/comm" 2>/dev/null); done
       warnings+=("stopped what it left in the background ($names); end the script with \`wait\` if that work matters")
-      look_at_outputs 60
+      look_at_outputs
       if [[ ${stamps[*]} != "$at_exit" ]] || writes_outputs; then stop='unfinished-output'; fi
       return
     fi
@@ -283,6 +301,7 @@ kill_applications() {
     return 1
   fi
   [[ $listing == *application_[0-9]* ]] || return 0
+  ((SECONDS >= kill_at)) || return 1
   while read -r id _; do
     [[ $id == application_[0-9]* ]] || continue
     say "killing $id"
@@ -300,7 +319,20 @@ stop_everything() {
 
 ### One job
 
-# Runs the command, and writes its status to descriptor 3. What bash says of it goes to `fate`.
+# News for the supervisor goes into a file. The pipe only wakes it, since a read that times out can
+# lose what it has already taken.
+announce() { echo "$2" >"$scratch/$1" && echo >&3; } # NAME TEXT
+
+# Sets `status` if the command has ended, after waiting up to this many seconds for news.
+listen() {
+  local there=yes
+  read -r -t "$1" -u 3
+  alive "$keeper" || there=''
+  [[ ! -s $scratch/status ]] || status=$(<"$scratch/status")
+  [[ -n $status || -n $there ]] || status=137
+}
+
+# Runs the command, and announces its status. What bash says of it goes to `fate`.
 launch() {
   local variable output entry environment=() spark_options=${SPARK_SUBMIT_OPTS:-}
   local -A overridden=([HOLDFAST_MESSAGE]=1)
@@ -336,7 +368,7 @@ launch() {
     done
     exec env -i -- "${environment[@]}" "${command[@]}"
   )
-  echo $? >&3
+  announce status $?
 }
 
 # The whole log goes up each time, so a long one goes less often.
@@ -351,31 +383,39 @@ upload_log() {
 
 # Beside the wait for the job, so that a slow store delays no timeout.
 keep_in_touch() {
-  local supervisor=$1 pause=$first_pause began=$SECONDS
+  local supervisor=$1 pause=$first_pause began=$SECONDS complaint=$scratch/complaint
+  trap '' INT TERM HUP
   exec 4<>"$scratch/quiet"
-  while read -r -t "$pause" -u 4 || [[ -e /proc/$supervisor ]]; do
+  while read -r -t "$pause" -u 4 || alive "$supervisor"; do
     keep_cluster_awake
-    look stop "$token" "$scratch/stop" && echo stop >&3
+    if [[ -e $scratch/signalled ]] || ! alive $$; then
+      # The scheduler may be calling the job ended, so show the leader that it is not.
+      pause=1
+      echo "$SECONDS" >"$scratch/pulse" && put pulse "$token" "$scratch/pulse"
+    else
+      look stop "$token" "$scratch/stop" && announce told stop
+      ((pause == longest_pause || SECONDS - began < 5 * pause)) || pause=$((pause + 1))
+    fi
     ((SECONDS < upload_at)) || upload_log
-    ((pause == longest_pause || SECONDS - began < 5 * pause)) || pause=$((pause + 1))
   done
 }
 
 # Sets `status`, or `stop` if the job must be stopped.
 await_job() {
-  local event left_us wait
-  while [[ $stop == none ]]; do
+  local left_us wait
+  while [[ $stop == none && -z $status ]]; do
     wait=1
     if [[ -n $timeout_us ]]; then
       left_us=$((started + timeout_us - $(clock_us)))
-      ((left_us > 0)) || stop=timeout left_us=1
+      ((left_us > 0)) || left_us=1
       ((left_us >= 1000000)) || printf -v wait 0.%06d "$left_us"
     fi
-    if read -r -t "$wait" -u 3 event; then
-      [[ $event == stop ]] || { status=$event && return; }
+    listen "$wait"
+    if [[ -z $status && $left_us == 1 ]]; then
+      stop=timeout
+    elif [[ -z $status ]] && { [[ -e $scratch/told ]] || ! alive $$; }; then
       stop=request
     fi
-    [[ -e /proc/$$ && -e /proc/$keeper ]] || read -r -t 0 -u 3 || stop=request
   done
 }
 
@@ -393,13 +433,16 @@ write_receipt() {
   printf '%s\0' "${warnings[@]/#/warning=}" end
 }
 
+# Even a denial may be mended, and the work is lost without this.
+deliver_receipt() { put receipt "$token" "$scratch/receipt" || return 1; }
+
 supervise() {
-  local status='' stop=none warnings=() uploaded=0 upload_at=0 before started ended keeper courier event self=$BASHPID
-  trap 'stop=request' INT TERM HUP
+  local status='' stop=none warnings=() uploaded=0 upload_at=0 before started ended keeper courier self=$BASHPID
+  trap '[[ $stop != none ]] || stop=request; : >"$scratch/signalled"' INT TERM HUP
   mkfifo "$scratch/events" "$scratch/quiet" && exec 3<>"$scratch/events" || return "$not_run"
   # An earlier attempt may have lost both its workers, and still be running.
   ((version == 1)) || stop_everything
-  look_at_outputs 60
+  look_at_outputs
   before=("${stamps[@]}")
   started=$(clock_us)
   launch 2>"$scratch/fate" &
@@ -412,23 +455,22 @@ supervise() {
   # The command may not be wearing its mark yet.
   while [[ -z $status ]]; do
     stop_processes
-    if read -r -t 0.2 -u 3 event; then
-      [[ $event == stop ]] || status=$event
-    else
-      [[ -e /proc/$keeper ]] || read -r -t 0 -u 3 || status=137
-    fi
+    listen 0.2
   done
+  # In client mode, an application outlasts its driver by a few seconds.
+  [[ $status == 0 && $stop == none ]] && kill_at=$((SECONDS + application_grace))
   stop_everything 2>>"$log"
   [[ -z $killed || $stop != none ]] || stop='unfinished-application'
   ended=$(clock_us)
   kill -KILL -- "-$courier"
   wait "$courier" 2>/dev/null
 
-  look_at_outputs 0 2>>"$log"
+  look_at_outputs 2>>"$log"
   [[ -s $log ]] || rm -f -- "$log"
   persist 30 upload_log || warnings+=('its log could not be stored')
   write_receipt >"$scratch/receipt" || return
-  persist 0 put receipt "$token" "$scratch/receipt"
+  persist "$day" deliver_receipt || return
+  [[ ! -e $scratch/pulse ]] || remove pulse "$token"
   # Slurm can say only of a whole allocation that it ran out of memory, so this job must be its last.
   [[ $status != 137 || $stop != none || $site == j-* ]] || return "$killed_outright"
   [[ $status == 0 && $stop == none && ${states[*]} != *missing* ]]
@@ -454,10 +496,10 @@ run_job() {
   return "$result"
 }
 
-supervisor='' leaving='' worst=0
+supervisor='' leaving='' worst=0 kill_at=0
 trap 'leaving=yes worst=1; [[ -z $supervisor ]] || kill -TERM "$supervisor"' INT TERM HUP
 base=$(mktemp -d -t holdfast.XXXXXX) || exit
-own=$base/owner
+own=$base/owner complaint=$base/complaint
 printf %s "$owner" >"$own" || exit
 for token; do
   [[ -z $leaving ]] || break
