@@ -43,10 +43,12 @@ def figures(scratch: Path) -> Iterator[str]:
     try:
         alone = _one_sbatch_each(scratch, slurm)
         packed = _holdfast(scratch, slurm, FEW, PACK)
-        yield f"{FEW} jobs: one sbatch each {alone:.1f} s, pack {PACK} {packed:.1f} s: {alone / packed:.1f}x"
+        yield f"{FEW} jobs, one sbatch each: {alone:.1f} s"
+        yield f"  with pack {PACK}: {packed:.1f} s, {alone / packed:.1f}x faster"
         before = len(slurm.commands())
         seconds = _holdfast(scratch, slurm, MANY, 1)
         counts = Counter(line.split()[0] for line in slurm.commands()[before:])
-        yield f"{MANY:,} jobs in {seconds:.0f} s: {counts.total() / MANY:.3f} commands a job: {dict(counts)}"
+        yield f"{MANY:,} jobs with no pack: {seconds:.0f} s"
+        yield f"  {counts.total() / MANY:.3f} Slurm commands a job: {dict(counts)}"
     finally:
         slurm.stop()

@@ -1,8 +1,8 @@
 #include "aws/credentials.h"
 
 #include <ctime>
-#include <nlohmann/json.hpp>
 
+#include "aws/json_call.h"
 #include "aws/profile.h"
 
 namespace holdfast::aws {
@@ -65,17 +65,15 @@ void Credentials::start_fetch() {
 }
 
 void Credentials::adopt(const Subprocess::Ending& ending) {
-  const auto found = nlohmann::json::parse(ending.output, nullptr, false);
-  const auto text = [&](const char* name) {
-    return found.contains(name) && found[name].is_string() ? found[name].get<std::string>() : "";
-  };
-  if (text("AccessKeyId").empty()) {
+  const auto found = json::parse(ending.output, nullptr, false);
+  if (text_at(found, "/AccessKeyId").empty()) {
     fail("`aws configure export-credentials` gave none: " +
          printable(shorten(trim(ending.errors), kLongestComplaint)));
     return;
   }
-  keys_ = {text("AccessKeyId"), text("SecretAccessKey"), text("SessionToken")};
-  expires_ = parse_expiry(text("Expiration")).value_or(Time::max());
+  keys_ = {text_at(found, "/AccessKeyId"), text_at(found, "/SecretAccessKey"),
+           text_at(found, "/SessionToken")};
+  expires_ = parse_expiry(text_at(found, "/Expiration")).value_or(Time::max());
   ever_had_ = true;
   failure_.reset();
   next_fetch_ = steady_now() +

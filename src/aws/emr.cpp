@@ -20,12 +20,6 @@ Budget budget_for(std::string_view operation) {
 
 Nothing ignore(const json& /*output*/, const Response& /*response*/) { return {}; }
 
-// A field that is left out and one that is null are the same.
-std::string text_at(const json& object, const char* pointer) {
-  const json::json_pointer path{pointer};
-  return object.contains(path) && object[path].is_string() ? object[path].get<std::string>() : "";
-}
-
 json list_at(const json& object, const char* pointer) {
   const json::json_pointer path{pointer};
   return object.contains(path) && object[path].is_array() ? object[path] : json::array();

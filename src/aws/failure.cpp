@@ -1,8 +1,9 @@
 #include "aws/failure.h"
 
 #include <algorithm>
-#include <nlohmann/json.hpp>
 #include <pugixml.hpp>
+
+#include "aws/json_call.h"
 
 namespace holdfast::aws {
 namespace {
@@ -23,13 +24,10 @@ constexpr auto kPassing =
 
 // S3 answers in XML, and the others in JSON.
 Failure read_error(const std::string& body) {
-  if (const auto json = nlohmann::json::parse(body, nullptr, false); json.is_object()) {
-    const auto text = [&](const char* name) {
-      return json.contains(name) && json[name].is_string() ? json[name].get<std::string>() : "";
-    };
-    const std::string type = text("__type");
+  if (const json error = json::parse(body, nullptr, false); error.is_object()) {
+    const std::string type = text_at(error, "/__type");
     return {.code = type.substr(type.find('#') + 1),
-            .message = text(json.contains("message") ? "message" : "Message")};
+            .message = text_at(error, error.contains("message") ? "/message" : "/Message")};
   }
   pugi::xml_document document;
   document.load_buffer(body.data(), body.size());

@@ -19,10 +19,10 @@ constexpr long kConnectSeconds = 10;
 // s.
 constexpr long kStallSeconds = 30;
 
-constexpr std::array kNeverConnected{CURLE_URL_MALFORMAT,         CURLE_UNSUPPORTED_PROTOCOL,
-                                     CURLE_COULDNT_RESOLVE_PROXY, CURLE_COULDNT_RESOLVE_HOST,
-                                     CURLE_COULDNT_CONNECT,       CURLE_SSL_CONNECT_ERROR,
-                                     CURLE_SSL_CACERT_BADFILE,    CURLE_PEER_FAILED_VERIFICATION};
+constexpr std::array kNeverConnected{
+    CURLE_URL_MALFORMAT,        CURLE_UNSUPPORTED_PROTOCOL, CURLE_COULDNT_RESOLVE_PROXY,
+    CURLE_COULDNT_RESOLVE_HOST, CURLE_COULDNT_CONNECT,      CURLE_OPERATION_TIMEDOUT,
+    CURLE_SSL_CONNECT_ERROR,    CURLE_SSL_CACERT_BADFILE,   CURLE_PEER_FAILED_VERIFICATION};
 
 long milliseconds_until(Instant deadline) {
   const Instant now = steady_now();

@@ -9,6 +9,12 @@ namespace holdfast::aws {
 
 using nlohmann::json;
 
+// Empty if the field is left out, or is not text.
+inline std::string text_at(const json& object, const char* pointer) {
+  const json::json_pointer path{pointer};
+  return object.contains(path) && object[path].is_string() ? object[path].get<std::string>() : "";
+}
+
 inline Request json_request(Service service, const std::string& region, std::string_view operation,
                             std::string input) {
   const bool emr = service == Service::emr;

@@ -28,7 +28,8 @@ JobStore& Cloud::remote_store(const std::string& location, const std::string& re
 }
 
 bool Cloud::writing() const {
-  return std::ranges::any_of(stores_, [](const auto& store) { return store.second->flushing(); });
+  return std::ranges::any_of(stores_,
+                             [](const auto& store) { return store.second->progress().flushing; });
 }
 
 }  // namespace holdfast

@@ -22,7 +22,11 @@ void Narrator::run_started(const Run& run, bool again) {
 
 void Narrator::job_changed(const Job& job) {
   if (!job.wait.what.empty() && job.state != JobState::submitted) {
-    tell_of_job(job.key, "is waiting for " + describe(job.wait), Tone::warning);
+    // One job speaks for all that wait for the same.
+    std::pair said{job.key.action, job.wait.what};
+    if (std::exchange(last_wait_, said) != said) {
+      tell_of_job(job.key, "is waiting for " + describe(job.wait), Tone::warning);
+    }
   } else if (job.state == JobState::running && detailed(job.key.run) && !screen_.live() &&
              started_actions_.insert(job.key.action).second) {
     tell(job.key.run, job.key.action + " started");

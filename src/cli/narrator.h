@@ -41,6 +41,7 @@ class Narrator final : public Observer {
 
   Screen& screen_;
   Style style_;
+  std::pair<std::string, std::string> last_wait_;
   RunId own_ = 0;
   std::set<std::string> started_actions_;
   std::map<std::pair<RunId, std::string>, int> lines_told_;

@@ -55,7 +55,8 @@ std::string describe_failure(Project& project, const Run& run, const Job& job) {
 
 std::string advice(const Project& project, const Run& run, const std::vector<Job>& failures) {
   std::string text;
-  if (!failures.empty() && failures[0].version > 0) {
+  if (!failures.empty() && failures[0].version > 0 &&
+      failures[0].failure.value_or(Failure{}).reason != Reason::rejected) {
     const JobKey& job = failures[0].key;
     std::string words = fmt::format("logs {} {}", run.id, shell_quote(job.action));
     if (!job.item.empty()) words += " --item=" + printable(shell_quote(job.item));

@@ -92,7 +92,7 @@ Instant Engine::turn(RunSource& source) {
 void Engine::listen() {
   for (auto& lane : lanes_.all()) {
     for (const Report& report : lane.poll()) {
-      const auto run = runs_.find(run_of(services_.ledger.id(), report.token).value_or(0));
+      const auto run = runs_.find(run_of(report.token).value_or(0));
       if (run != runs_.end()) work_on(run->second, [&](LedRun& led) { led.hear(report); });
     }
   }

@@ -10,6 +10,9 @@
 namespace holdfast {
 namespace {
 
+// What a store has yet to upload is held in memory.
+constexpr std::size_t kMostWaitingBytes = 64U << 20U;
+
 // A claim stays while a receipt may still come, or a worker that a lagging store has yet to show
 // that the body is gone.
 std::vector<Part> litter_of(const Flight& flight, const Verdict& verdict) {
@@ -160,6 +163,11 @@ bool Flights::reserve_staged(Lane& lane) {
 
 void Flights::hand_over() {
   for (Flight* flight : std::exchange(reserved_, {})) {
+    if (!flight->has_body && flight->store->progress().waiting_bytes > kMostWaitingBytes) {
+      flight->lane->leave(flight->attempt.token);
+      staged_[flight->lane][flight->place] = flight;
+      continue;
+    }
     if (!flight->has_body && !put_body(*flight)) continue;
     Inquiry::Subject subject = subject_of(*flight);
     flight->lane->board(subject.ticket);

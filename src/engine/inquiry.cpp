@@ -16,6 +16,7 @@ constexpr Duration kStorePollInterval = 1s;
 // Enough for a job that can be reached to get through its grace.
 constexpr Duration kAssumeDeadAfter = 15s;
 
+constexpr Duration kLongestPulse = 30s;
 constexpr Duration kTimeToDiagnose = 10s;
 // Slurm gives what it kills 30 s of grace.
 constexpr Duration kTimeToDiagnoseKill = 45s;
@@ -187,6 +188,10 @@ std::optional<Verdict> Inquiry::judge(const Receipt& receipt) {
     const auto answer = machine_.look_at(
         object ? output.path : path_from(subject_.directory, output.path), look_began_);
     const OutputState* seen = take(answer);
+    // Its end is certain, and a cancel waits for no more than that.
+    if (seen == nullptr && cancelling_ && new_doubt_)
+      return Verdict{.outcome = Outcome::cancelled,
+                     .warnings = {"its outputs could not be verified: " + *new_doubt_}};
     if (seen == nullptr) return std::nullopt;
     std::string wrong = discrepancy(output, *seen, !executor.remote());
     if (wrong.empty()) continue;
@@ -220,7 +225,15 @@ std::optional<Verdict> Inquiry::diagnose(Verdict verdict, const Receipt& receipt
 }
 
 std::optional<Verdict> Inquiry::judge_silence(const news::Ended& witness) {
-  if (!out_of_patience("its receipt", lane_.store_lag())) return std::nullopt;
+  if (lane_.executor().remote()) {
+    const auto answer = store_.get(Part::pulse, subject_.ticket.token, look_began_);
+    const auto* pulse = take(answer);
+    if (pulse == nullptr) return std::nullopt;
+    if (std::exchange(pulse_, *pulse) != *pulse) patience_.reset();
+  }
+  const Duration lag = std::max(lane_.store_lag(), pulse_ ? kLongestPulse : 0s);
+  if (!out_of_patience(pulse_ ? "its worker to finish stopping it" : "its receipt", lag))
+    return std::nullopt;
   const std::string silence =
       bad_receipt_.empty() ? "the job store shows no receipt" : bad_receipt_;
   if (!witness.failure) return failed(Reason::partition, "it ended well, but " + silence);
@@ -245,7 +258,7 @@ std::optional<Verdict> Inquiry::judge_fenced() {
   if (!witness_) abandon();
   if (rejection_) return failed(Reason::rejected, *rejection_);
   Verdict verdict;
-  if (witness_ && !witness_->packed_behind && !subject_.adopted && !taking_back_) {
+  if (witness_ && !witness_->blameless && !subject_.adopted && !taking_back_) {
     verdict.failure = witness_->failure.value_or(Failure{Reason::lost, "its worker left early"});
   }
   return verdict;

@@ -104,6 +104,7 @@ class Inquiry {
   std::string claimant_;
   std::optional<std::string> owner_;
   std::optional<Receipt> receipt_;
+  std::optional<std::string> pulse_;
   // Why a receipt that is there does not count.
   std::string bad_receipt_;
   std::optional<std::string> doubt_;

@@ -27,23 +27,23 @@ std::size_t forget_runs(Ledger& ledger, Time time) {
   return total;
 }
 
-std::size_t sweep_store(Ledger& ledger, JobStore& store) {
+std::size_t sweep_store(Ledger& ledger, JobStore& store, bool shared) {
+  const std::string ours = shared ? ledger.id() + "-" : ledger.lineage();
   // A higher id may belong to a run whose first commit is under way.
   const RunId last = ledger.runs().last_id();
   std::size_t removed = 0;
-  for (const Part part : {Part::body, Part::claim, Part::receipt, Part::stop, Part::params,
-                          Part::message, Part::manifest, Part::log}) {
+  for (const Part part : {Part::body, Part::claim, Part::receipt, Part::stop, Part::pulse,
+                          Part::params, Part::message, Part::manifest, Part::log}) {
     Strings names = store.list(part);
     std::erase_if(names, [&](const std::string& name) {
-      const auto run = run_of(ledger.id(), name);
-      return !run || *run > last || ledger.runs().find(*run);
+      const auto run = run_of(name);
+      return !name.starts_with(ours) || !run || *run > last || ledger.runs().find(*run);
     });
     removed += remove_all(store, part, names);
   }
 
   Strings files = store.list(Part::file);
-  std::erase_if(files,
-                [&](const std::string& name) { return !name.starts_with(ledger.id() + "-"); });
+  std::erase_if(files, [&](const std::string& name) { return !name.starts_with(ours); });
   if (files.empty()) return removed;
   // Runs share files, and a leader remembers those that it has put. None can start meanwhile.
   ledger.begin();

@@ -13,7 +13,8 @@ namespace holdfast {
 std::size_t forget_runs(Ledger& ledger, Time time);
 
 // Deletes what the store has of runs that the ledger has forgotten. A claim goes only after its
-// body, so no fence is lifted from an attempt that could still start. Returns how many files.
-std::size_t sweep_store(Ledger& ledger, JobStore& store);
+// body, so no fence is lifted from an attempt that could still start. A `shared` store may also
+// serve a copy of the ledger, whose files stay. Returns how many files.
+std::size_t sweep_store(Ledger& ledger, JobStore& store, bool shared);
 
 }  // namespace holdfast

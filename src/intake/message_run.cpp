@@ -12,14 +12,15 @@ Draft draft_from(const Intake& intake, const Blueprint& blueprint, Run request,
   Params fields = read_message_fields(message.body);
   const auto named = fields.find(intake.key);
   if (!intake.key.empty() && (named == fields.end() || named->second.empty())) {
-    throw usage_error("it has no field '{}', which is its key", intake.key);
+    throw usage_error("its key, the field '{}', is missing or empty", intake.key);
   }
   request.key = fmt::format("{}/{}", intake.name, intake.key.empty() ? message.id : named->second);
   for (const auto& [name, parameter] : blueprint.file.params) {
     if (auto field = fields.extract(name)) {
       request.params.insert(std::move(field));
     } else if (!parameter.default_value) {
-      throw usage_error("it has no field '{}', and that parameter has no default", name);
+      throw usage_error("the field '{}' is missing or null, and that parameter has no default",
+                        name);
     }
   }
   return draft_run(blueprint, std::move(request));

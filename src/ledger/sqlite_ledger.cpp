@@ -90,7 +90,10 @@ SqliteLedger::SqliteLedger(const std::string& state_directory)
 
   Rows rows = db_.query("SELECT id, commits FROM ledger");
   if (!rows.step()) throw rows.damaged();
-  id_ = rows.next<std::string>();
+  lineage_ = rows.next<std::string>();
+  // A copy of the file has another inode.
+  const auto inode = file_info(database_path(state_directory)).value_or(FileInfo{}).inode;
+  id_ = fmt::format("{}{:04x}", lineage_, stable_hash(std::to_string(inode)) % 0x10000);
   // SQLite drops a damaged end of its write-ahead log in silence.
   if (const auto commits = rows.next<std::int64_t>(); commits < counted) {
     throw db_.damaged(

@@ -37,6 +37,7 @@ class SqliteLedger final : public Ledger {
   void commit() override;
   bool changed_by_others() override;
   [[nodiscard]] const std::string& id() const override { return id_; }
+  [[nodiscard]] const std::string& lineage() const override { return lineage_; }
   const Leader& self() override;
   bool has_server() override;
 
@@ -58,6 +59,7 @@ class SqliteLedger final : public Ledger {
   SqlRuns runs_;
   SqlLocks locks_;
   SqlJobs jobs_;
+  std::string lineage_;
   std::string id_;
   Leader self_;
   Fd alive_;

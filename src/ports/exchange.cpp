@@ -29,8 +29,8 @@ Token make_token(std::string_view ledger, RunId run, std::uint64_t random) {
   return fmt::format("{}-{:016x}", run_prefix(ledger, run), random);
 }
 
-std::optional<RunId> run_of(std::string_view ledger, std::string_view name) {
-  if (take_until(name, '-') != ledger) return std::nullopt;
+std::optional<RunId> run_of(std::string_view name) {
+  take_until(name, '-');
   return parse_integer(take_until(name, '-'));
 }
 

@@ -17,8 +17,8 @@ namespace holdfast {
 // "<ledger>-<run>": names a run's parameters in the store, and starts each of its tokens.
 std::string run_prefix(std::string_view ledger, RunId run);
 Token make_token(std::string_view ledger, RunId run, std::uint64_t random);
-// The run that a name in the store belongs to; nothing if it is another ledger's.
-std::optional<RunId> run_of(std::string_view ledger, std::string_view name);
+// The run that a name in the store belongs to, in whichever ledger; nothing if none.
+std::optional<RunId> run_of(std::string_view name);
 
 // One of an action's `files`.
 struct Shipment {

@@ -85,8 +85,8 @@ struct Ended {
   bool claim_may_be_lost = false;
   // The worker itself reported that the job ran, whatever the job store shows.
   bool completed = false;
-  // It stood behind another job in a pack, so that if it never started, no launch has failed.
-  bool packed_behind = false;
+  // If it never started, no launch has failed: it only stood behind another job, or in line.
+  bool blameless = false;
 };
 
 }  // namespace news

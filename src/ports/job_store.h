@@ -14,12 +14,24 @@ namespace holdfast {
 
 // What the store holds for an attempt, under its token, in the order in which they must be removed:
 // with its body gone, an attempt cannot start even if it has no claim. A `stop` asks a remote
-// worker to stop it. `params` and `message` are for a whole run, and a `manifest` for a Slurm job.
-// A `file` is named after its content.
-enum class Part : std::uint8_t { body, claim, receipt, stop, params, message, manifest, log, file };
+// worker to stop it, and a `pulse` changes while one that its scheduler has given up is still doing
+// so. `params` and `message` are for a whole run, and a `manifest` for a Slurm job. A `file` is
+// named after its content.
+enum class Part : std::uint8_t {
+  body,
+  claim,
+  receipt,
+  stop,
+  pulse,
+  params,
+  message,
+  manifest,
+  log,
+  file
+};
 constexpr auto names(Part /*unused*/) {
-  return std::array{"body",    "claim",    "receipt", "stop", "params",
-                    "message", "manifest", "log",     "file"};
+  return std::array{"body",   "claim",   "receipt",  "stop", "pulse",
+                    "params", "message", "manifest", "log",  "file"};
 }
 
 // The owner that a leader claims an attempt as, so that no worker ever can.
@@ -28,6 +40,18 @@ inline constexpr std::string_view kFence = "fence";
 // A store's identity is the owner of a claim on this name, which the first leader to come makes up.
 // It tells a store that was wiped, or is not mounted, from one in which a claim was never made.
 inline const std::string kStoreIdentity = "store";
+
+// How far a store that writes in the background has got.
+struct StoreProgress {
+  // How many puts there have been, and how many from the first are all stored.
+  std::uint64_t puts = 0;
+  std::uint64_t stored = 0;
+  std::size_t waiting_bytes = 0;
+  // Why some change keeps failing; empty if none does.
+  std::string trouble;
+  // Whether flush() would have to wait, and might yet succeed.
+  bool flushing = false;
+};
 
 // Where leaders and workers meet. What one side writes may take a while to show on the other.
 //
@@ -42,8 +66,7 @@ class JobStore {
   virtual void prepare() = 0;
   // Readers see all of it or nothing. Throws an Error if the store cannot be written.
   virtual void put(Part part, const std::string& name, std::string_view bytes) = 0;
-  // Why something that was put is not stored yet; nothing if all is.
-  [[nodiscard]] virtual std::optional<Doubt> unwritten() const { return std::nullopt; }
+  [[nodiscard]] virtual StoreProgress progress() const { return {}; }
   // Nothing means that the store said "absent".
   virtual Answer<std::optional<std::string>> get(Part part, const std::string& name,
                                                  Instant since) = 0;
@@ -51,9 +74,6 @@ class JobStore {
   virtual Answer<std::string> claim(const Token& token, std::string_view owner, Instant since) = 0;
   // True if it is gone, or will be before anything of its name that is removed later.
   virtual bool remove(Part part, const std::string& name) = 0;
-
-  // Whether flush() would have to wait, and might yet succeed.
-  [[nodiscard]] virtual bool flushing() const { return false; }
 
   // These three wait for the store, and throw an Error if it fails.
   virtual Strings list(Part part) = 0;

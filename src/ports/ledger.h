@@ -171,8 +171,10 @@ class Ledger {
   // Whether another process has committed since the last call.
   virtual bool changed_by_others() = 0;
 
-  // Random, and fixed when the ledger was made.
+  // Tells this ledger's names in a job store from all others'. It starts with its lineage(), which
+  // a copy of the ledger shares, though that has another id.
   [[nodiscard]] virtual const std::string& id() const = 0;
+  [[nodiscard]] virtual const std::string& lineage() const = 0;
   // This process as a leader. It is alive for as long as this Ledger is.
   virtual const Leader& self() = 0;
   // Whether a `serve` is alive.

@@ -11,7 +11,8 @@ constexpr int kRestPerListing = 10;
 
 Answer<std::optional<std::string>> SharedDirectory::get(Part part, const std::string& name,
                                                         Instant since) {
-  if (part != Part::receipt && part != Part::claim) return DirectoryStore::get(part, name, since);
+  if (part != Part::receipt && part != Part::claim && part != Part::pulse)
+    return DirectoryStore::get(part, name, since);
   if (listed_at_ < since) {
     if (steady_now() < next_listing_) return Doubt::pending();
     read_listing();

@@ -3,6 +3,8 @@
 import hashlib
 import json
 import subprocess
+import threading
+from pathlib import Path
 from urllib.parse import parse_qsl, quote, unquote
 
 import pytest
@@ -263,3 +265,57 @@ def test_the_real_cli_gives_a_profiles_credentials(hf, emr):
         },
     )
     assert has(hf.job(), state="succeeded")
+
+
+def test_an_output_in_a_bucket_that_does_not_exist_is_missing(hf, emr, s3):
+    emr.standing(
+        hf,
+        """
+        actions:
+          there: {run: 'true', outputs: s3://typo/x}
+          here: {run: 'true', outputs: s3://typo/x, executor: local}
+    """,
+    )
+    hf("run", "--keep-going", code=1)
+    assert [job["reason"] for job in hf.jobs().values()] == ["missing-output"] * 2
+    assert "NoSuchBucket" in hf("logs", 1, "there").out
+
+
+def test_a_node_that_may_not_list_spends_no_attempt_on_that(hf, emr, moto, s3):
+    def deny_listing(request, forward):
+        denial = 403, b"<Error><Code>AccessDenied</Code></Error>"
+        return denial if "list-type" in request.path else forward()
+
+    cluster = emr.standing(hf, "actions: {a: {run: NOTED}}", job_store=STORE)
+    with Relay(moto.url, deny_listing) as relay:
+        emr.service.environment["AWS_ENDPOINT_URL_S3"] = relay.url
+        leader = hf.start("run")
+        until(lambda: cluster.steps and cluster.steps[0].state == "FAILED")
+        emr.service.environment["AWS_ENDPOINT_URL_S3"] = moto.url
+        assert finish(leader) == 0
+    assert has(hf.job(), attempts=1)
+
+
+def test_files_that_wait_for_a_slow_store_are_not_all_held_in_memory(hf, emr, moto, s3):
+    gate, uploads = threading.Event(), []
+
+    def stall_uploads(request, forward):
+        if len(request.body) > 1_000_000:
+            uploads.append(request.path)
+            gate.wait()
+        return forward()
+
+    for item in range(1, 31):
+        hf.write(bytes([item]) * 10_000_000, f"{item}.bin")
+    emr.standing(
+        hf,
+        "actions: {a: {run: 'true', for_each: {range: [1, 30]}, files: '${item}.bin'}}",
+        job_store=STORE,
+    )
+    with Relay(moto.url, stall_uploads) as relay:
+        leader = hf.start("run", env={"AWS_ENDPOINT_URL_S3": relay.url})
+        until(lambda: uploads and "uploaded" in (hf.jobs()["a[1]"]["waiting_for"] or ""))
+        status = Path(f"/proc/{leader.pid}/status").read_text()
+        crash(leader)
+        gate.set()
+    assert int(status.split("VmHWM:")[1].split()[0]) < 150_000

@@ -129,8 +129,8 @@ def test_a_malformed_or_conflicting_message_is_a_failed_run_and_the_queue_moves_
     bad = {
         "not json": "not one JSON object",
         "[1]": "not a JSON object",
-        '{"tableName": "t", "files": []}': "no field 'id'",
-        '{"id": "job-2", "files": []}': "no field 'tableName'",
+        '{"tableName": "t", "files": []}': "'id', is missing",
+        '{"id": "job-2", "files": []}': "'tableName' is missing",
         '{"id": "a\\nb", "tableName": "t", "files": []}': "control character",
         json.dumps(sleepers(1) | {"tableName": "other"}): "names run 1",
     }

@@ -1,6 +1,7 @@
 """A standing EMR cluster: steps, their limit, and every way in which a call can go wrong."""
 
 import json
+import shutil
 import time
 
 import pytest
@@ -422,3 +423,61 @@ def test_a_jobs_yarn_applications_are_dead_before_its_receipt(hf, emr, how):
     assert finish(leader) == (130 if how == "cancel" else 1)
     assert [path.name for path in yarn.iterdir()] == ["application_1_1"]
     assert has(hf.job(), reason={"cancel": None, "timeout": "timeout", "exit": "signal"}[how])
+
+
+def test_an_application_that_ends_just_after_its_driver_is_left_to(hf, emr):
+    emr.with_yarn()
+    emr.standing(hf, """actions: {a: {run: 'spark-submit; echo a >> "$HERE/starts"'}}""")
+    leader = hf.start_gated("run")
+    time.sleep(1)
+    (application,) = (emr.dir / "yarn").iterdir()
+    application.unlink()
+    assert finish(leader) == 0
+
+
+def test_a_job_whose_step_was_killed_keeps_its_locks_while_it_is_being_stopped(hf, emr):
+    emr.with_yarn()
+    script = 'spark-submit; touch "$YARN_HOME/down"; echo a >> "$HERE/starts"; sleep 100'
+    cluster = emr.standing(hf, f"actions: {{a: {{run: '{script}'}}}}")
+    leader = hf.start_gated("run", "--job-store-timeout", "3s")
+    cluster.steps[0].process.kill()
+    until(lambda: "finish stopping" in (hf.job()["waiting_for"] or ""))
+    time.sleep(4)
+    hf("run", code=75)
+    (emr.dir / "yarn" / "down").unlink()
+    assert finish(leader) == 1
+    assert list((emr.dir / "yarn").iterdir()) == []
+
+
+def test_a_step_that_listings_lack_is_not_taken_for_one_of_the_forgotten(hf, emr):
+    def without_ours(_, apply):
+        page = apply()
+        return page | {"Steps": [step for step in page["Steps"] if step["Name"] == "theirs"]}
+
+    cluster = emr.standing(hf, "actions: {a: {run: GATED}}")
+    emr.finish(cluster, emr.fill(cluster, 1100))
+    emr.faults["ListSteps"] = without_ours
+    leader = hf.start_gated("run", "--job-store-timeout", "100ms")
+    until(lambda: hf.job()["state"] == "unknown")
+    hf.open_gate()
+    assert finish(leader) == 0
+
+
+def test_a_lost_reply_on_a_full_cluster_still_leaves_it_alone(hf, emr):
+    cluster = emr.standing(hf, numbered(1))
+    emr.fill(cluster, 256)
+    emr.next_faults["AddJobFlowSteps"] = [OUTAGE]
+    hf.start("run")
+    until(lambda: hf.runs() and "256 active steps" in (hf.job()["waiting_for"] or ""))
+    assert len(emr.called("AddJobFlowSteps")) == 3
+
+
+def test_gc_in_a_copy_of_the_project_leaves_the_originals_files(hf, emr, neighbour):
+    emr.standing(hf, "actions: {a: {run: echo hello}}")
+    hf("run")
+    shutil.copytree(hf.dir, neighbour.dir, dirs_exist_ok=True, ignore=lambda *_: ["doorbell"])
+    neighbour.env = hf.env
+    for project in (hf, neighbour):
+        project("run")
+    assert neighbour.json("gc", "--older-than", 0) == {"runs": 2, "files": 1}
+    assert [hf("logs", run).out for run in (1, 2)] == ["hello\n"] * 2

@@ -276,3 +276,22 @@ def test_pool_shows_leases_and_reap_ends_only_our_idle_unleased_clusters(hf, emr
     assert f"{mrjobs.id} is kept" in reaper.out
     assert emr.called("TerminateJobFlows")[0].came >= emr.called("AddTags")[0].applied + 10
     assert ours(idle) == []
+
+
+def test_a_cluster_that_refuses_our_steps_costs_no_job_while_another_takes_them(hf, emr):
+    closed, other = (emr.service.add_pooled("etl", 2) for _ in range(2))
+    denial = refuse("AccessDeniedException", "not on this cluster")
+    emr.faults["AddJobFlowSteps"] = (
+        lambda call, apply: denial(call, apply)
+        if call.request["JobFlowId"] == closed.id
+        else apply()
+    )
+    emr.write(hf, "actions: {a: {run: NOTED, for_each: {range: [1, 30]}}}", pool="etl")
+    hf("run")
+    assert len(other.steps) == 30
+
+
+def test_a_new_cluster_that_may_not_be_described_is_not_waited_for(hf, emr):
+    emr.faults["DescribeCluster"] = refuse("AccessDeniedException", "not authorized")
+    emr.write(hf, ONE, pool="etl", cluster=CLUSTER)
+    assert "not authorized" in hf("run", code=1).err

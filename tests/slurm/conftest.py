@@ -4,6 +4,7 @@ import signal
 import pytest
 
 from bench.slurm_cluster import Slurm
+from harness import until
 from sites import OnSlurm
 
 # By default Slurm starts a round of jobs only every three seconds.
@@ -25,6 +26,7 @@ class Cluster(Slurm):
     def occupy(self):
         """Takes all the CPUs with another job, and gives what ends that."""
         job = self("sbatch", "--parsable", "-o/dev/null", "-c8", "--wrap=sleep 300").strip()
+        until(lambda: self.states() == ["RUNNING"])
         return lambda: self("scancel", job)
 
     def stop(self):

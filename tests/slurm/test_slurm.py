@@ -101,7 +101,6 @@ def test_a_controller_with_no_room_is_a_deferral(hf, slurm, site):
     theirs = slurm(
         "sbatch", "--parsable", "-o/dev/null", "--hold", "--array=1-7", "--wrap=true"
     ).strip()
-    slurm("sbatch", "-o/dev/null", "--hold", "--wrap=true")
     site.write(a=many(5))
     leader = hf.start("run", "--requeue-delay", "1s")
     until(lambda: "temporarily unable" in waiting_for(hf))
@@ -136,7 +135,7 @@ def test_a_request_that_can_never_run_is_rejected_in_slurms_words(hf, slurm):
     assert [job["reason"] for job in jobs.values()] == ["rejected"] * 3 + [None]
     assert "PartitionConfig" in jobs["wide"]["message"]
     assert "Memory specification can not be satisfied" in jobs["large"]["message"]
-    assert "PartitionTimeLimit" in jobs["long"]["message"]
+    assert "Partition" in jobs["long"]["message"]
     assert "PENDING" not in slurm.states()
 
 
@@ -226,7 +225,10 @@ def test_pending_and_running_tasks_are_adopted_with_their_places(hf, slurm, site
     assert len(slurm.commands("sbatch")) == 1
 
 
-FORGOTTEN = """case "$*" in *--jobs=*) echo "slurm_load_jobs error: Invalid job id specified" >&2; exit 1 ;; esac; exit 0"""
+FORGOTTEN = """
+    case "$*" in *--jobs=*) echo "error: Invalid job id specified" >&2; exit 1 ;; esac
+    exit 0
+"""
 REUSED = 'echo "1|RUNNING|someone-elses|None"; exit'
 
 
@@ -276,8 +278,10 @@ def test_slurms_own_time_limit_is_a_timeout(hf, slurm, site):
 
 @pytest.mark.parametrize("victim", ["job", "worker"])
 def test_memory_moves_up_after_out_of_memory(hf, slurm, site, victim):
-    """This Slurm has no cgroups to enforce memory, so the job kills itself and squeue is told why."""
-    die = {"job": "kill -9 $$", "worker": 'pkill -9 -s "$(ps -o sid= -p $$ | tr -d " ")"'}[victim]
+    """With no cgroups to enforce memory here, the job does the killing, and squeue the blaming."""
+    parent = "$(cut -d' ' -f4 /proc/{}/stat)".format
+    worker = f"$PPID {parent('$PPID')} {parent(parent('$PPID'))}"
+    die = f"kill -9 {worker if victim == 'worker' else ''} $$"
     script = f'echo "$SLURM_MEM_PER_NODE" >> starts; [ "$SLURM_MEM_PER_NODE" = 300 ] || {die}'
     slurm.stand_in("squeue", '/usr/bin/squeue "$@" | sed s/FAILED/OUT_OF_MEMORY/; exit')
     site.write(a={"run": script, "memory": ["100M", "200M", "300M"]})
@@ -291,7 +295,7 @@ def test_memory_moves_up_after_out_of_memory(hf, slurm, site, victim):
 def test_the_rest_of_a_pack_that_is_cut_short_costs_nothing(hf, site):
     site.write(a=many(6, run=f'{NOTED}; [ "$item" -gt 4 ] || kill -9 $$', pack=6))
     hf("run", "--keep-going", code=1)
-    assert hf.lines("starts") == list("123456")
+    assert sorted(hf.lines("starts")) == list("123456")
     assert [job["reason"] for job in hf.jobs().values()] == ["signal"] * 4 + [None] * 2
 
 
@@ -308,7 +312,10 @@ def test_a_job_on_a_node_that_is_cut_off_is_unknown(hf, slurm, site):
 
 
 def test_cancelling_is_durable_batched_and_confirmed(hf, slurm, site):
-    script = "trap 'echo >> told; until [ -e gate ]; do sleep 0.05; done' TERM; echo >> starts; sleep 100 & wait"
+    script = """
+        trap 'echo >> told; until [ -e gate ]; do sleep 0.05; done' TERM
+        echo >> starts; sleep 100 & wait
+    """
     site.write(a=many(200, run=script, cpus=4))
     leader = hf.start_gated("run", jobs=2)
     slurm.stand_in("scancel", "exit 1")

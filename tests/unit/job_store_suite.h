@@ -30,7 +30,7 @@ TYPED_TEST_P(JobStoreTest, GivesBackWhatWasPut) {
   const std::string bytes{"a\0b\xff", 4};
   EXPECT_EQ(certain(this->get(Part::receipt, "t")), std::nullopt);
   this->put(Part::receipt, "t", bytes);
-  EXPECT_EQ(this->store.unwritten(), std::nullopt);
+  EXPECT_EQ(this->store.progress().stored, this->store.progress().puts);
   EXPECT_EQ(certain(this->get(Part::receipt, "t")), bytes);
   EXPECT_EQ(certain(this->get(Part::body, "t")), std::nullopt);
   EXPECT_THAT(this->store.list(Part::receipt), testing::ElementsAre("t"));

@@ -28,8 +28,8 @@ class Canceller final : public RunSource {
         engine.collect(*run);
       } else if (slow) {
         services_.observer.notice(
-            id, fmt::format("waiting for its leader ({}) to stop its jobs; a suspended "
-                            "leader must be continued or killed",
+            id, fmt::format("waiting for its leader ({}) to stop its jobs; if it is suspended, "
+                            "continue or kill it",
                             run->leader.describe()));
       }
       return false;

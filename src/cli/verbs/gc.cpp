@@ -22,7 +22,10 @@ Exit gc(Project& project) {
       project.job_store({}, &spec).list(Part::stop);
     }
     runs = forget_runs(*ledger, wall_now() - age);
-    for (JobStore* store : stores) files += sweep_store(*ledger, *store);
+    for (JobStore* store : stores) {
+      files += sweep_store(*ledger, *store,
+                           !store->location().starts_with(project.state_directory() + "/"));
+    }
   }
   if (project.json()) {
     print_line(fmt::format(R"({{"runs":{},"files":{}}})", runs, files));

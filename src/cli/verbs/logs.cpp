@@ -162,7 +162,12 @@ Exit logs(Project& project) {
   while (true) {
     for (const Attempt& attempt : found.attempts)
       printer.print_news(project.job_store(run, attempt), attempt);
-    if (!follow || !found.more_to_come || !flush_output()) return Exit::ok;
+    if (!follow || !flush_output()) return Exit::ok;
+    if (!found.more_to_come) {
+      if (!run.ended)
+        say(fmt::format("run {} has no leader, so its jobs are not followed further", run.id));
+      return Exit::ok;
+    }
     std::this_thread::sleep_for(kFollowInterval);
     const bool changed = project.ledger().changed_by_others();
     run = await_run(project, run.id, {});

@@ -44,24 +44,32 @@ Strings to_row(const ExecutorSpec& spec, const emr::ClusterReport& report) {
                : ""};
 }
 
-void show(Project& project) {
+Exit show(Project& project) {
+  Exit exit = Exit::ok;
   Json all = Json::array();
   std::vector<Strings> rows{
       {"EXECUTOR", "CLUSTER", "STATE", "CREATED", "RUNNING", "PENDING", "LEASE"}};
   for (const auto& [name, spec] : project.file().executors) {
     if (spec.type != ExecutorType::emr) continue;
-    for (const emr::ClusterReport& report :
-         emr::inspect(project.cloud().emr(spec.region), spec.emr)) {
-      all.push_back(to_json(spec, report));
-      rows.push_back(to_row(spec, report));
+    try {
+      for (const emr::ClusterReport& report :
+           emr::inspect(project.cloud().emr(spec.region), spec.emr)) {
+        all.push_back(to_json(spec, report));
+        rows.push_back(to_row(spec, report));
+      }
+    } catch (const Error& error) {
+      say(fmt::format("executor {}: {}", name, error.what()));
+      exit = error.exit();
     }
   }
   if (project.json()) {
     print_line(dump(all));
-  } else {
-    all.empty() ? say(fmt::format("no executor of {} has a cluster", project.file_name()))
-                : print_table(rows);
+  } else if (!all.empty()) {
+    print_table(rows);
+  } else if (exit == Exit::ok) {
+    say(fmt::format("no executor of {} has a cluster", project.file_name()));
   }
+  return exit;
 }
 
 void reap(Project& project) {
@@ -90,7 +98,8 @@ void reap(Project& project) {
 Exit pool(Project& project) {
   const Strings& operands = project.operands();
   if (!operands.empty() && operands[0] != "reap") throw usage_error("usage: holdfast pool [reap]");
-  operands.empty() ? show(project) : reap(project);
+  if (operands.empty()) return show(project);
+  reap(project);
   return Exit::ok;
 }
 

@@ -107,7 +107,7 @@ Exit resume(Project& project) {
   if (project.operands().empty()) {
     std::erase_if(ids, [&](RunId id) { return !can_resume(await_run(project, id, {})); });
   }
-  if (ids.empty()) say("no interrupted, failed or cancelled run matches");
+  if (ids.empty()) say("no interrupted, failed or cancelled run that can be resumed matches");
   const bool dry = settings.flag("dry-run");
   // What has been done is about to be taken on the ledger's word.
   if (!ids.empty() && !dry) project.ledger().check_integrity();

@@ -6,6 +6,7 @@
 namespace holdfast {
 namespace {
 
+constexpr std::size_t kNotableUpload = 1U << 20U;
 constexpr int kPoolAppetite = 4 * aws::kMostActiveSteps;
 
 }  // namespace
@@ -28,7 +29,12 @@ int EmrExecutor::appetite() const {
 }
 
 void EmrExecutor::submit(const std::vector<Ticket>& tickets) {
-  for (const Ticket& ticket : tickets) line_.add(ticket);
+  try {
+    worker_.provide(emr_.now());
+    for (const Ticket& ticket : tickets) line_.add(ticket, worker_.store().progress().puts);
+  } catch (const Error& error) {
+    for (const Ticket& ticket : tickets) reports_.push_back({ticket.token, news::Broken{error}});
+  }
 }
 
 void EmrExecutor::watch(const Ticket& ticket, const std::string& owner) {
@@ -73,16 +79,14 @@ std::vector<Report> EmrExecutor::poll() {
 }
 
 void EmrExecutor::send() {
-  emr::Placement placement = fleet_->place(static_cast<int>(line_.packs()));
-  if (line_.empty()) return;
-  try {
-    if (const auto unwritten = worker_.provide(emr_.now())) {
-      placement.offers.clear();
-      if (!unwritten->is_pending())
-        placement.rest = news::Held{fmt::format("the job store ({})", unwritten->why)};
-    }
-  } catch (const Error& error) {
-    placement = {.rest = news::Broken{error}};
+  const StoreProgress store = worker_.store().progress();
+  line_.stored(store.stored);
+  const auto demand = static_cast<int>(line_.packs());
+  emr::Placement placement = fleet_->place(demand);
+  if (demand == 0 && !store.trouble.empty()) {
+    placement.rest = news::Held{fmt::format("the job store ({})", store.trouble)};
+  } else if (demand == 0 && store.waiting_bytes > kNotableUpload) {
+    placement.rest = news::Held{"files to be uploaded"};
   }
 
   for (const auto& [cluster, most, deadline] : placement.offers) {
@@ -125,14 +129,12 @@ bool EmrExecutor::follow(Batch& batch) {
   batch.cluster->sent(&failure);
   if (failure.kind == aws::Failure::Kind::throttled) {
     line_.tell(news::Deferred{true, failure.describe()});
-  } else if (failure.refused() && !aws::says_full(failure) && !aws::says_ending(failure)) {
-    line_.tell(emr::news_of(failure, "steps for " + batch.cluster->facts.id));
   }
   return false;
 }
 
 bool EmrExecutor::look_for(Batch& batch) {
-  emr::Cluster& cluster = *batch.cluster;
+  emr::Tenancy& cluster = *batch.cluster;
   const auto* listing = cluster.facts.active_steps.since(batch.look_from);
   const aws::Failure* trouble = cluster.facts.active_steps.trouble();
   if (listing == nullptr && (trouble == nullptr || !trouble->refused())) return true;
@@ -169,7 +171,7 @@ void EmrExecutor::deliver(Batch& batch,
   }
 }
 
-void EmrExecutor::settle(const Token& token, emr::Cluster& cluster, const std::string& step,
+void EmrExecutor::settle(const Token& token, emr::Tenancy& cluster, const std::string& step,
                          std::size_t sharing) {
   const auto fate = line_.arrive(token);
   if (!fate) return;
@@ -178,33 +180,36 @@ void EmrExecutor::settle(const Token& token, emr::Cluster& cluster, const std::s
   if (!fate->wanted) cluster.watch.forget(token);
 }
 
-// To find no trace of an attempt proves nothing, but the engine fences it before it concludes.
-void EmrExecutor::search() {
+bool EmrExecutor::list_haunts() {
   const auto haunts = fleet_->haunts(sought_since_);
-  if (!haunts) return;
-  const aws::Failure* trouble = std::get_if<aws::Failure>(&*haunts);
-  bool complete = trouble == nullptr;
-  if (complete) {
-    std::vector<std::shared_ptr<emr::Cluster>> clusters;
-    for (const std::string& id : std::get<Strings>(*haunts)) clusters.push_back(clusters_.get(id));
-    searched_ = std::move(clusters);
-  }
-  for (const auto& cluster : searched_) {
-    if (cluster->facts.active_steps.since(sought_since_) != nullptr) continue;
-    const aws::Failure* failure = cluster->facts.active_steps.trouble();
-    complete = complete && failure != nullptr && failure->refused();
-    if (failure != nullptr) trouble = failure;
-  }
-  if (!complete && (trouble == nullptr || !trouble->refused())) {
-    if (trouble == nullptr ||
-        std::exchange(search_trouble_, trouble->describe()) == trouble->describe())
-      return;
-    for (const Token& token : sought_)
+  if (!haunts) return false;
+  bool listed = true;
+  // A refusal will not pass, so there is nothing to wait for.
+  const auto note = [&](const aws::Failure* trouble) {
+    if (trouble != nullptr && trouble->refused()) return;
+    listed = false;
+    if (trouble == nullptr || search_trouble_ == trouble->describe()) return;
+    search_trouble_ = trouble->describe();
+    for (const Token& token : sought_) {
       reports_.push_back(
           {token, news::Unknown{fmt::format("EMR to list steps ({})", search_trouble_)}});
-    return;
+    }
+  };
+  if (const auto* ids = std::get_if<Strings>(&*haunts)) {
+    for (const std::string& id : *ids) searched_.insert(clusters_.get(id));
+  } else {
+    note(&std::get<aws::Failure>(*haunts));
   }
+  for (const auto& cluster : searched_) {
+    auto& steps = cluster->facts.active_steps;
+    if (steps.since(sought_since_) == nullptr) note(steps.trouble());
+  }
+  return listed;
+}
 
+// To find no trace of an attempt proves nothing, but the engine fences it before it concludes.
+void EmrExecutor::search() {
+  if (!list_haunts()) return;
   for (const auto& cluster : searched_) cluster->watch.tick();
   for (const Token& token : std::exchange(sought_, {})) {
     const auto has_it = [&](const auto& cluster) {

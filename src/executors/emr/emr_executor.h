@@ -36,7 +36,7 @@ class EmrExecutor final : public Executor {
  private:
   // One AddJobFlowSteps.
   struct Batch {
-    std::shared_ptr<emr::Cluster> cluster;
+    std::shared_ptr<emr::Tenancy> cluster;
     std::vector<Pack> packs;
     aws::Call<Strings> call;
     // When its reply was lost, and from when a listing is wanted.
@@ -50,8 +50,10 @@ class EmrExecutor final : public Executor {
   bool look_for(Batch& batch);
   void deliver(Batch& batch, const std::function<std::string(std::size_t)>& step_of_pack);
 
-  void settle(const Token& token, emr::Cluster& cluster, const std::string& step,
+  void settle(const Token& token, emr::Tenancy& cluster, const std::string& step,
               std::size_t sharing);
+  // False until the steps of every cluster that could have a sought attempt are listed.
+  bool list_haunts();
   void search();
 
   ExecutorSpec spec_;
@@ -60,14 +62,14 @@ class EmrExecutor final : public Executor {
   RemoteWorker worker_;
   std::vector<Report> reports_;
   Line line_{reports_};
-  emr::Clusters clusters_;
+  emr::Tenancies clusters_;
   std::unique_ptr<emr::Fleet> fleet_;
   std::list<Batch> batches_;
 
   // Attempts of earlier leaders, whose steps may be anywhere or nowhere.
   std::set<Token> sought_;
   Instant sought_since_;
-  std::vector<std::shared_ptr<emr::Cluster>> searched_;
+  std::set<std::shared_ptr<emr::Tenancy>> searched_;
   std::string search_trouble_;
 };
 

@@ -3,13 +3,13 @@
 #include <memory>
 #include <vector>
 
-#include "executors/emr/cluster.h"
+#include "executors/emr/tenancy.h"
 
 namespace holdfast::emr {
 
 // Leave to add steps to a cluster now.
 struct Offer {
-  std::shared_ptr<Cluster> cluster;
+  std::shared_ptr<Tenancy> cluster;
   int steps = 0;
   // No request may leave later.
   Instant deadline = kNever;

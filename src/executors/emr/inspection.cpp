@@ -73,14 +73,14 @@ std::vector<ClusterReport> inspect(aws::Emr& emr, const EmrSpec& spec) {
 std::vector<Reaped> reap(aws::Emr& emr, const EmrSpec& spec, const std::string& lease_key) {
   std::vector<Reaped> reaped;
   std::vector<Report> unheard;
-  Clusters clusters{emr, kLongestReap, unheard};
+  Tenancies clusters{emr, kLongestReap, unheard};
   std::list<Member> doomed;
   for (const ClusterReport& report : inspect(emr, spec)) {
     if (std::string why = why_keep(report); !why.empty()) {
       reaped.push_back({report.cluster.id, std::move(why)});
     } else {
-      doomed.emplace_back(clusters.get(report.cluster.id), lease_key, kLongestReap).standing =
-          Member::Standing::unwanted;
+      doomed.emplace_back(clusters.get(report.cluster.id), lease_key, kLongestReap).role =
+          Member::Role::unwanted;
     }
   }
   for (const Instant deadline = emr.now() + kLongestReap; !doomed.empty();
@@ -91,7 +91,7 @@ std::vector<Reaped> reap(aws::Emr& emr, const EmrSpec& spec, const std::string& 
       if (!member.lease.rival().empty())
         spared = "it is leased by " + printable(member.lease.rival());
       if (const aws::Failure* refusal = member.lease.refusal()) spared = refusal->describe();
-      const bool ended = member.standing == Member::Standing::ended;
+      const bool ended = member.role == Member::Role::ended;
       const bool late = emr.now() > deadline;
       if (!ended && !late && (spared.empty() || !member.lease.settled())) return false;
       if (!ended && spared.empty()) spared = "EMR did not answer in time";
@@ -119,6 +119,11 @@ std::vector<aws::Access> try_rights(aws::Emr& emr, const EmrSpec& spec) {
   const auto described = ask<aws::Cluster>(emr, [&](auto done) { emr.describe(id, done); });
   tried.push_back(
       aws::access_from("elasticmapreduce:DescribeCluster", described, id == kNoCluster));
+  if (const auto* failure = std::get_if<aws::Failure>(&described);
+      failure != nullptr && !failure->denied() && id != kNoCluster) {
+    tried.back().what = "the cluster " + id;
+    return tried;
+  }
   if (const auto* cluster = std::get_if<aws::Cluster>(&described);
       cluster != nullptr && cluster->ending()) {
     tried.push_back({"the cluster " + id, "it is " + cluster->state});

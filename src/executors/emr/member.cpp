@@ -33,10 +33,11 @@ bool Member::survey(Instant since) {
 }
 
 bool Member::joinable() {
+  if (const aws::Failure* failure = cluster->trouble(); failure != nullptr && failure->refused())
+    return false;
   const aws::Cluster* described = cluster->facts.description.last();
-  return standing == Standing::usable && described != nullptr && described->up() &&
-         !cluster->ending() && lease.obtainable() &&
-         (cluster->own() > 0 || cluster->load() < slots());
+  return role == Role::usable && described != nullptr && described->up() && !cluster->ending() &&
+         lease.obtainable() && (cluster->own() > 0 || cluster->load() < slots());
 }
 
 int Member::slots() { return cluster->facts.description.last()->slots; }
@@ -51,9 +52,10 @@ int Member::depth() {
 bool Member::due() { return cluster->load() < slots() || cluster->own() <= depth() / 2; }
 
 const aws::Failure* Member::trouble() const {
+  if (const aws::Failure* failure = cluster->trouble()) return failure;
   const ClusterFacts& facts = cluster->facts;
-  for (const aws::Failure* failure : {lease.refusal(), cluster->trouble(),
-                                      facts.description.trouble(), facts.active_steps.trouble()}) {
+  for (const aws::Failure* failure :
+       {lease.refusal(), facts.description.trouble(), facts.active_steps.trouble()}) {
     // Any other refusal is most likely of a cluster that has just ended.
     if (failure != nullptr && (!failure->refused() || failure->denied())) return failure;
   }
@@ -62,16 +64,16 @@ const aws::Failure* Member::trouble() const {
 
 void Member::tend(bool needed, bool more) {
   const Instant now = cluster->facts.emr.now();
-  if (cluster->ending()) standing = Standing::ended;
-  if (!lease.held() || standing == Standing::newborn) {
+  if (cluster->ending()) role = Role::ended;
+  if (!lease.held() || role == Role::newborn) {
     held_since_.reset();
   } else if (!held_since_) {
     held_since_ = now;
   }
-  if (standing == Standing::ended) return;
-  if (standing == Standing::unwanted && held_since_) shut_down();
-  if (standing != Standing::usable) {
-    lease.tick(!closed_ || standing == Standing::unwanted);
+  if (role == Role::ended) return;
+  if (role == Role::unwanted && held_since_) shut_down();
+  if (role != Role::usable) {
+    lease.tick(!closed_ || role == Role::unwanted);
     return;
   }
 
@@ -88,7 +90,7 @@ void Member::shut_down() {
   if (const auto result = termination_.take()) {
     const auto* failure = std::get_if<aws::Failure>(&*result);
     if (failure == nullptr) {
-      standing = Standing::ended;
+      role = Role::ended;
       return;
     }
     terminate_at_ = facts.emr.now() + back_off(++failed_terminations_);
@@ -97,7 +99,7 @@ void Member::shut_down() {
   const auto* steps = facts.active_steps.since(*held_since_);
   if (steps != nullptr && !steps->items.empty()) spared_ = "it has steps";
   if (!spared_.empty()) {
-    standing = Standing::usable;
+    role = Role::usable;
   } else if (steps != nullptr && !termination_.busy() && facts.emr.now() >= terminate_at_) {
     facts.emr.terminate(facts.id, lease.until(), termination_.expect());
   }

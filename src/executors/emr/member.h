@@ -2,15 +2,15 @@
 
 #include <memory>
 
-#include "executors/emr/cluster.h"
 #include "executors/emr/lease.h"
+#include "executors/emr/tenancy.h"
 
 namespace holdfast::emr {
 
 // A cluster of a pool, with our lease on it.
 class Member {
  public:
-  enum class Standing : std::uint8_t {
+  enum class Role : std::uint8_t {
     // We started it, and do not know yet that it is within the pool's limit.
     newborn,
     usable,
@@ -19,14 +19,14 @@ class Member {
     ended,
   };
 
-  Member(std::shared_ptr<Cluster> shared, const std::string& key, Duration poll_interval)
+  Member(std::shared_ptr<Tenancy> shared, const std::string& key, Duration poll_interval)
       : cluster(std::move(shared)),
         lease(cluster->facts, key, poll_interval),
         poll_interval_(poll_interval) {}
 
-  const std::shared_ptr<Cluster> cluster;
+  const std::shared_ptr<Tenancy> cluster;
   Lease lease;
-  Standing standing = Standing::usable;
+  Role role = Role::usable;
   // For a newborn: when it was asked for, and when it was first seen up.
   Instant born;
   std::optional<Instant> up_since;

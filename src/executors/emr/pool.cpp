@@ -3,10 +3,14 @@
 namespace holdfast::emr {
 namespace {
 
-using enum Member::Standing;
+using enum Member::Role;
 
 constexpr Duration kFreshEnough = 5s;
 constexpr Duration kLongestBootPoll = 15s;
+
+bool lists(const Roster& roster, const std::string& id) {
+  return std::ranges::count(roster.items, id, &aws::Cluster::id) > 0;
+}
 
 auto age_of(const aws::Cluster& cluster) { return std::tie(cluster.created, cluster.id); }
 
@@ -40,7 +44,7 @@ void share_out(int demand, const std::vector<Member*>& members, std::map<Member*
 
 }  // namespace
 
-Pool::Pool(aws::Emr& emr, const ExecutorSpec& spec, Clusters& clusters, std::string key)
+Pool::Pool(aws::Emr& emr, const ExecutorSpec& spec, Tenancies& clusters, std::string key)
     : emr_(emr),
       spec_(spec),
       clusters_(clusters),
@@ -63,7 +67,9 @@ Placement Pool::place(int demand) {
     if (!demand_since_) demand_since_ = emr_.now() - std::min(kFreshEnough, spec_.poll_interval);
     if (short_of_clusters_) roster_.since(emr_.now() - spec_.poll_interval);
     if (const Roster* roster = roster_.since(*demand_since_)) {
-      placement.rest = allot(demand, *roster, quotas);
+      const Survey found = survey(*roster);
+      quotas = allot(demand, *roster, found);
+      placement.rest = explain_wait(*roster, found);
     } else if (const aws::Failure* trouble = roster_.trouble()) {
       placement.rest = news_of(*trouble, "to list clusters");
     }
@@ -81,10 +87,8 @@ Placement Pool::place(int demand) {
   if (const Roster* roster = roster_.last()) {
     std::erase_if(members_, [&](const auto& entry) {
       const auto& [id, member] = entry;
-      const bool over =
-          member.standing == ended || (member.standing == usable && member.lease.settled());
-      return over && std::ranges::count(roster->items, id, &aws::Cluster::id) == 0 &&
-             roster->asked > member.born + kListingLag;
+      const bool over = member.role == ended || (member.role == usable && member.lease.settled());
+      return over && !lists(*roster, id) && roster->asked > member.born + kListingLag;
     });
   }
   return placement;
@@ -95,36 +99,34 @@ void Pool::raise_newborns() {
     roster_.since(emr_.now() - std::min(kLongestBootPoll, spec_.poll_interval));
   for (const Nursery::Birth& birth : nursery_.collect(roster_.last())) {
     Member& born = member(birth.id);
-    born.standing = newborn;
+    born.role = newborn;
     born.born = birth.asked;
     born.lease.inherit(birth.term);
   }
   for (auto& [id, member] : members_) {
-    if (member.standing == newborn) judge(member);
+    if (member.role == newborn) judge(member);
   }
 }
 
-void Pool::judge(Member& newborn) {
+void Pool::judge(Member& young) {
   const Duration interval = std::min(kLongestBootPoll, spec_.poll_interval);
-  const aws::Cluster* described = newborn.cluster->facts.description.since(newborn.born, interval);
+  const aws::Cluster* described = young.cluster->facts.description.since(young.born, interval);
   if (described == nullptr) return;
   if (described->ending()) {
     nursery_.stillborn(*described);
-    newborn.standing = ended;
+    young.role = ended;
     return;
   }
   if (!described->up()) return;
-  if (!newborn.up_since) newborn.up_since = emr_.now();
-  const Roster* roster = roster_.since(*newborn.up_since, interval);
+  if (!young.up_since) young.up_since = emr_.now();
+  const Roster* roster = roster_.since(*young.up_since, interval);
   if (roster == nullptr) return;
-  if (std::ranges::count(roster->items, described->id, &aws::Cluster::id) == 0 &&
-      roster->asked < newborn.born + kListingLag)
-    return;
+  if (!lists(*roster, described->id) && roster->asked < young.born + kListingLag) return;
   const auto older = std::ranges::count_if(living(*roster), [&](const aws::Cluster* other) {
     return other->id != described->id && age_of(*other) < age_of(*described);
   });
-  newborn.standing = older < spec_.emr.max_clusters ? usable : unwanted;
-  newborn.used();
+  young.role = older < spec_.emr.max_clusters ? usable : unwanted;
+  young.used();
   nursery_.came_up();
 }
 
@@ -132,7 +134,7 @@ std::vector<const aws::Cluster*> Pool::living(const Roster& roster) const {
   std::vector<const aws::Cluster*> clusters;
   for (const aws::Cluster& cluster : roster.items) {
     const auto known = members_.find(cluster.id);
-    if (rules_.in_pool(cluster) && (known == members_.end() || known->second.standing != ended)) {
+    if (rules_.in_pool(cluster) && (known == members_.end() || known->second.role != ended)) {
       clusters.push_back(&cluster);
     }
   }
@@ -142,71 +144,76 @@ std::vector<const aws::Cluster*> Pool::living(const Roster& roster) const {
 
 int Pool::count_newborns() const {
   return nursery_.expected() +
-         static_cast<int>(std::ranges::count(
-             members_, newborn, [](const auto& entry) { return entry.second.standing; }));
+         static_cast<int>(std::ranges::count(members_, newborn,
+                                             [](const auto& entry) { return entry.second.role; }));
 }
 
 int Pool::vacancies(const Roster& roster) const {
   if (!rules_.may_start() || !nursery_.willing()) return 0;
   const auto unlisted = std::ranges::count_if(members_, [&](const auto& entry) {
-    return entry.second.standing != ended &&
-           std::ranges::count(roster.items, entry.first, &aws::Cluster::id) == 0 &&
+    return entry.second.role != ended && !lists(roster, entry.first) &&
            roster.asked < entry.second.born + kListingLag;
   });
   return spec_.emr.max_clusters - nursery_.expected() -
          static_cast<int>(unlisted + std::ssize(living(roster)));
 }
 
-News Pool::allot(int demand, const Roster& roster, Quotas& quotas) {
-  std::vector<Member*> candidates;
+std::vector<Member*> Pool::candidates(const Roster& roster) {
+  std::vector<Member*> found;
   for (const aws::Cluster* cluster : living(roster)) {
-    const bool within_limit =
-        !rules_.may_start() || std::ssize(candidates) < spec_.emr.max_clusters;
-    if (rules_.matches(*cluster) && within_limit) candidates.push_back(&member(cluster->id));
+    const bool within_limit = !rules_.may_start() || std::ssize(found) < spec_.emr.max_clusters;
+    if (rules_.matches(*cluster) && within_limit) found.push_back(&member(cluster->id));
   }
   for (auto& [id, own] : members_) {
-    const bool unlisted = own.up_since && own.standing == usable &&
-                          std::ranges::count(roster.items, id, &aws::Cluster::id) == 0;
-    if (unlisted) candidates.push_back(&own);
+    const bool ours = own.role == newborn || (own.role == usable && own.up_since);
+    if (ours && !lists(roster, id)) found.push_back(&own);
   }
-  bool all_surveyed = true;
-  std::vector<Member*> open;
-  for (Member* candidate : candidates) {
-    if (candidate->standing != usable) continue;
-    const bool surveyed = candidate->survey(*demand_since_);
-    all_surveyed = all_surveyed && surveyed;
-    if (surveyed && candidate->joinable()) open.push_back(candidate);
-  }
+  return found;
+}
 
-  std::ranges::stable_sort(open, {}, nearness);
-  for (Member* member : open) {
+Pool::Survey Pool::survey(const Roster& roster) {
+  Survey survey{candidates(roster)};
+  for (Member* candidate : survey.candidates) {
+    if (candidate->role != usable) continue;
+    const bool known = candidate->survey(*demand_since_);
+    survey.complete = survey.complete && known;
+    if (known && candidate->joinable()) survey.open.push_back(candidate);
+  }
+  std::ranges::stable_sort(survey.open, {}, nearness);
+  return survey;
+}
+
+Pool::Quotas Pool::allot(int demand, const Roster& roster, const Survey& survey) {
+  Quotas quotas;
+  for (Member* member : survey.open) {
     demand -= quotas[member] = std::clamp(member->slots() - member->cluster->load(), 0, demand);
   }
   demand -= count_newborns() * rules_.slots();
-  const int vacant = vacancies(roster);
   short_of_clusters_ =
-      demand > 0 && (open.empty() || std::ssize(living(roster)) < spec_.emr.max_clusters ||
-                     !rules_.may_start() || open.size() < candidates.size());
-  if (vacant <= 0) {
-    share_out(demand, open, quotas);
-  } else if (demand > 0 && all_surveyed &&
+      demand > 0 && (!rules_.may_start() || std::ssize(survey.open) < spec_.emr.max_clusters);
+  if (vacancies(roster) <= 0) {
+    share_out(demand, survey.open, quotas);
+  } else if (demand > 0 && survey.complete &&
              roster.asked >= emr_.now() - spec_.poll_interval - kFreshEnough) {
     nursery_.start(roster);
   }
-
-  if (std::ranges::any_of(open, [](Member* member) { return member->cluster->own() > 0; })) {
-    return news::Held{"room in the pool " + spec_.emr.pool, true};
-  }
-  const auto troubled = [](const Member* member) { return member->trouble() != nullptr; };
-  if (!candidates.empty() && std::ranges::all_of(candidates, troubled) && count_newborns() == 0) {
-    return news_of(*candidates[0]->trouble(), "a call about " + candidates[0]->cluster->facts.id);
-  }
-  if (!open.empty()) return news::Held{"a lease in the pool " + spec_.emr.pool};
-  return all_surveyed ? explain_wait(roster, !candidates.empty()) : news::Held{};
+  return quotas;
 }
 
-News Pool::explain_wait(const Roster& roster, bool any_match) {
+News Pool::explain_wait(const Roster& roster, const Survey& survey) {
   const std::string& pool = spec_.emr.pool;
+  if (std::ranges::any_of(survey.open, [](Member* member) { return member->cluster->own() > 0; })) {
+    return news::Held{"room in the pool " + pool, true};
+  }
+  const bool any_match = !survey.candidates.empty();
+  if (any_match && std::ranges::all_of(survey.candidates, [](const Member* member) {
+        return member->trouble() != nullptr;
+      })) {
+    const Member& first = *survey.candidates.front();
+    return news_of(*first.trouble(), "a call about " + first.cluster->facts.id);
+  }
+  if (!survey.open.empty()) return news::Held{"a lease in the pool " + pool};
+  if (!survey.complete) return news::Held{};
   if (count_newborns() > 0)
     return news::Held{fmt::format("a new cluster of the pool {} to come up", pool)};
   if (const News* setback = nursery_.setback(); setback != nullptr && !any_match) return *setback;
@@ -231,9 +238,9 @@ bool Pool::busy() const {
   return (nursery_.expected() > 0 && !closed_) ||
          std::ranges::any_of(members_, [&](const auto& entry) {
            const Member& member = entry.second;
-           if (member.standing == ended || (closed_ && member.lease.being_taken())) return false;
-           return member.standing == unwanted || !member.lease.settled() ||
-                  (member.standing == newborn && !closed_);
+           if (member.role == ended || (closed_ && member.lease.being_taken())) return false;
+           return member.role == unwanted || !member.lease.settled() ||
+                  (member.role == newborn && !closed_);
          });
 }
 

@@ -16,7 +16,7 @@ namespace holdfast::emr {
 class Pool final : public Fleet {
  public:
   // `key` is from lease_key(). All else that is passed must outlive this.
-  Pool(aws::Emr& emr, const ExecutorSpec& spec, Clusters& clusters, std::string key);
+  Pool(aws::Emr& emr, const ExecutorSpec& spec, Tenancies& clusters, std::string key);
 
   Placement place(int demand) override;
   std::optional<aws::Result<Strings>> haunts(Instant since) override;
@@ -25,21 +25,30 @@ class Pool final : public Fleet {
 
  private:
   using Quotas = std::map<Member*, int>;
+  struct Survey {
+    // The clusters that may get our work; those of them that can now, nearest first; and whether
+    // that is known of all.
+    std::vector<Member*> candidates;
+    std::vector<Member*> open;
+    bool complete = true;
+  };
 
   Member& member(const std::string& id);
   void raise_newborns();
-  void judge(Member& newborn);
+  void judge(Member& young);
   // The pool's clusters that are not known to be ending, oldest first.
   [[nodiscard]] std::vector<const aws::Cluster*> living(const Roster& roster) const;
-  // Gives each cluster its share of the demand, and starts more. Says what the rest waits for.
-  News allot(int demand, const Roster& roster, Quotas& quotas);
+  std::vector<Member*> candidates(const Roster& roster);
+  Survey survey(const Roster& roster);
+  // Gives each cluster its share of the demand, and starts another if that is called for.
+  Quotas allot(int demand, const Roster& roster, const Survey& survey);
   [[nodiscard]] int count_newborns() const;
   [[nodiscard]] int vacancies(const Roster& roster) const;
-  News explain_wait(const Roster& roster, bool any_match);
+  News explain_wait(const Roster& roster, const Survey& survey);
 
   aws::Emr& emr_;
   const ExecutorSpec& spec_;
-  Clusters& clusters_;
+  Tenancies& clusters_;
   std::string key_;
   PoolRules rules_;
   Fresh<Roster> roster_;

@@ -2,7 +2,7 @@
 
 namespace holdfast::emr {
 
-Standing::Standing(aws::Emr& emr, const ExecutorSpec& spec, Clusters& clusters)
+Standing::Standing(aws::Emr& emr, const ExecutorSpec& spec, Tenancies& clusters)
     : emr_(emr),
       spec_(spec),
       clusters_(clusters),
@@ -26,10 +26,10 @@ Placement Standing::place(int demand) {
     if (News why = find_by_name(); !cluster_) return {.rest = std::move(why)};
   }
 
-  Cluster& cluster = *cluster_;
+  Tenancy& cluster = *cluster_;
   const std::string& id = cluster.facts.id;
   const aws::Failure* trouble = cluster.trouble();
-  Placement placement{.rest = trouble != nullptr ? news_of(*trouble, "to list the steps of " + id)
+  Placement placement{.rest = trouble != nullptr ? news_of(*trouble, "a call about " + id)
                                                  : news::Held{}};
   if (!cluster.receptive()) return placement;
   if (cluster.room() == 0 && cluster.own() + cluster.lingering() == 0) {

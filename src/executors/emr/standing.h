@@ -11,7 +11,7 @@ namespace holdfast::emr {
 class Standing final : public Fleet {
  public:
   // All that is passed must outlive this.
-  Standing(aws::Emr& emr, const ExecutorSpec& spec, Clusters& clusters);
+  Standing(aws::Emr& emr, const ExecutorSpec& spec, Tenancies& clusters);
 
   Placement place(int demand) override;
   std::optional<aws::Result<Strings>> haunts(Instant since) override;
@@ -23,10 +23,10 @@ class Standing final : public Fleet {
 
   aws::Emr& emr_;
   const ExecutorSpec& spec_;
-  Clusters& clusters_;
+  Tenancies& clusters_;
   Fresh<aws::Listing<aws::Cluster>> roster_;
   std::optional<Instant> sought_since_;
-  std::shared_ptr<Cluster> cluster_;
+  std::shared_ptr<Tenancy> cluster_;
   // A listing may show a cluster for a while after it has begun to shut down.
   std::set<std::string> ended_;
 };

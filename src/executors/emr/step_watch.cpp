@@ -12,6 +12,8 @@ constexpr Duration kPaceWindow = 2min;
 constexpr int kPollsPerDescription = 10;
 // EMR keeps at least this many ended steps.
 constexpr std::size_t kStepsKept = 1000;
+// A step that listings have lacked for less may only be new to them.
+constexpr Duration kLongestLag = 10min;
 
 news::Ended lost(std::string why) { return {.failure = Failure{Reason::lost, std::move(why)}}; }
 
@@ -36,9 +38,9 @@ void StepWatch::track(const Token& token, const std::string& step, std::size_t s
   if (tracked_.empty()) next_description_ = now + kPollsPerDescription * poll_interval_;
   next_poll_ = std::min(next_poll_, now + poll_interval_);
   Tracked& tracked = tracked_[token];
-  tracked.since = now;
-  tracked.sharing = sharing;
+  tracked.since = tracked.last_seen = now;
   bind(tracked, step);
+  tracked.sharing = sharing;
   say(token, tracked, "");
 }
 
@@ -49,13 +51,13 @@ void StepWatch::watch(const Token& token, const std::string& owner) {
   tracked.said.reset();
   const auto end = std::exchange(tracked.end, std::nullopt);
   const aws::Cluster* cluster = facts_.description.last();
-  if (end && step == tracked.step &&
+  if (end && !step.empty() && step == tracked.step &&
       (cluster == nullptr || cluster->gone() || !cluster->ending())) {
     say_ended(token, tracked, *end);
     return;
   }
   bind(tracked, step);
-  tracked.since = facts_.emr.now();
+  tracked.since = tracked.last_seen = facts_.emr.now();
   next_poll_ = std::min(next_poll_, tracked.since);
 }
 
@@ -78,6 +80,7 @@ void StepWatch::bind(Tracked& tracked, const std::string& step) {
     retired_.push_back({now, tracked.step});
   }
   tracked.step = step;
+  tracked.sharing = 0;
   if (step.empty()) return;
   if (steps_.empty() && retired_.empty()) busy_since_ = now;
   ++steps_[step];
@@ -123,6 +126,7 @@ void StepWatch::absorb(const aws::Listing<aws::Step>& listing) {
     if (seen != nullptr) {
       bind(tracked, seen->step.id);
       tracked.sharing = seen->sharing;
+      tracked.last_seen = now;
       say(token, tracked, "");
     } else if (tracked.missing) {
       investigate_at_ = std::min(
@@ -202,7 +206,8 @@ void StepWatch::conclude(const aws::Cluster& cluster,
                                             printable(seen->step.state)));
     } else if (listing != nullptr && tracked.step.empty() && tracked.owner.empty()) {
       say_ended(token, tracked, lost("EMR shows no step for it"));
-    } else if (listing != nullptr && listing->complete && listing->items.size() >= kStepsKept) {
+    } else if (listing != nullptr && listing->complete && listing->items.size() >= kStepsKept &&
+               listing->asked > tracked.last_seen + kLongestLag) {
       say_ended(token, tracked, lost("its step ended so long ago that EMR has forgotten it"));
     } else {
       say(token, tracked, fmt::format("EMR to list its step on {}", cluster.id));

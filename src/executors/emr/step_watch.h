@@ -61,6 +61,7 @@ class StepWatch {
     // Empty until the engine has read its claim.
     std::string owner;
     Instant since;
+    Instant last_seen;
     // Whether the last listing of active steps lacked it.
     bool missing = false;
     std::optional<news::Ended> end;

@@ -1,10 +1,11 @@
-#include "executors/emr/cluster.h"
+#include "executors/emr/tenancy.h"
 
 #include <set>
 
 namespace holdfast::emr {
 namespace {
 
+constexpr Duration kAfterRefusal = 30s;
 constexpr Duration kLingerTime = 5s;
 // More than this end at about the same time only where steps are quick to end.
 constexpr int kMostLingering = 16;
@@ -13,9 +14,13 @@ constexpr Duration kCancelDelay = 200ms;
 
 }  // namespace
 
-void Cluster::tick() {
+void Tenancy::tick() {
   if (recount_since_ && facts.active_steps.since(*recount_since_) != nullptr)
     recount_since_.reset();
+  if (describe_since_ && (facts.description.since(*describe_since_) != nullptr ||
+                          facts.description.trouble() != nullptr)) {
+    describe_since_.reset();
+  }
   watch.tick();
   if (const auto* listing = facts.active_steps.last();
       listing != nullptr && listing->asked > counted_) {
@@ -24,10 +29,12 @@ void Cluster::tick() {
   cancel_steps();
 }
 
-void Cluster::count_foreign(const aws::Listing<aws::Step>& listing) {
+void Tenancy::count_foreign(const aws::Listing<aws::Step>& listing) {
   // Steps that are on their way may or may not be in it.
   if (sending_ > 0) return;
   counted_ = listing.asked;
+  std::erase_if(abandoned_,
+                [&](const auto& entry) { return !watch.steps().contains(entry.first); });
   std::set<std::string_view> retired;
   for (const auto& [when, step] : watch.retired()) retired.insert(step);
   foreign_ = static_cast<int>(std::ranges::count_if(listing.items, [&](const aws::Step& step) {
@@ -35,10 +42,10 @@ void Cluster::count_foreign(const aws::Listing<aws::Step>& listing) {
   }));
 }
 
-void Cluster::sent(const aws::Failure* failure) {
+void Tenancy::sent(const aws::Failure* failure) {
   const int count = std::exchange(sending_, 0);
   const Instant now = facts.emr.now();
-  outage_.reset();
+  failure_.reset();
   if (failure == nullptr) {
     refusals_ = outages_ = 0;
   } else if (aws::says_full(*failure)) {
@@ -50,33 +57,40 @@ void Cluster::sent(const aws::Failure* failure) {
     ending_ = true;
     facts.description.since(now);
   } else if (failure->kind == aws::Failure::Kind::outage) {
-    outage_ = *failure;
+    failure_ = *failure;
     resume_at_ = now + back_off(++outages_);
+  } else if (failure->refused()) {
+    failure_ = *failure;
+    describe_since_ = now;
+    resume_at_ = now + kAfterRefusal;
   }
 }
 
-bool Cluster::ending() {
+bool Tenancy::ending() {
   const aws::Cluster* described = facts.description.last();
   return ending_ || (described != nullptr && described->ending());
 }
 
-int Cluster::lingering() const {
+int Tenancy::lingering() const {
   const auto& retired = watch.retired();
   const auto recent = std::ranges::upper_bound(retired, facts.emr.now() - kLingerTime, {},
                                                &StepWatch::Retired::when);
   return std::min(kMostLingering, static_cast<int>(retired.end() - recent));
 }
 
-bool Cluster::receptive() const {
+bool Tenancy::receptive() const {
   return sending_ == 0 && !recount_since_ && facts.emr.now() >= resume_at_;
 }
 
-const aws::Failure* Cluster::trouble() const {
+const aws::Failure* Tenancy::trouble() const {
   if (recount_since_) return facts.active_steps.trouble();
-  return outage_ ? &*outage_ : nullptr;
+  // A refusal may only mean that the cluster is shutting down, which its description will show.
+  const bool current =
+      failure_ && !describe_since_ && (!failure_->refused() || facts.emr.now() < resume_at_);
+  return current ? &*failure_ : nullptr;
 }
 
-void Cluster::abandon(const Token& token) {
+void Tenancy::abandon(const Token& token) {
   const auto [step, sharing] = watch.step_of(token);
   if (step.empty() || sharing == 0 || ++abandoned_[step] < sharing) return;
   abandoned_.erase(step);
@@ -86,7 +100,7 @@ void Cluster::abandon(const Token& token) {
 
 // This only saves the cluster some time, since the attempts are fenced. So a refusal is the end of
 // it.
-void Cluster::cancel_steps() {
+void Tenancy::cancel_steps() {
   if (const auto result = cancel_.take()) {
     const auto* failure = std::get_if<aws::Failure>(&*result);
     if (failure != nullptr && !failure->refused()) {
@@ -103,13 +117,13 @@ void Cluster::cancel_steps() {
   facts.emr.cancel_steps(facts.id, batch, cancel_.expect());
 }
 
-std::shared_ptr<Cluster> Clusters::get(const std::string& id) {
-  std::shared_ptr<Cluster>& cluster = all_[id];
-  if (!cluster) cluster = std::make_shared<Cluster>(emr_, id, poll_interval_, reports_);
+std::shared_ptr<Tenancy> Tenancies::get(const std::string& id) {
+  std::shared_ptr<Tenancy>& cluster = all_[id];
+  if (!cluster) cluster = std::make_shared<Tenancy>(emr_, id, poll_interval_, reports_);
   return cluster;
 }
 
-void Clusters::tick() {
+void Tenancies::tick() {
   for (const auto& [id, cluster] : all_) cluster->tick();
   std::erase_if(all_, [](const auto& entry) {
     const auto& cluster = entry.second;

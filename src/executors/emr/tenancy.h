@@ -7,14 +7,14 @@
 
 namespace holdfast::emr {
 
-// One cluster that we use: how full it is, and the steps that we no longer want on it.
-class Cluster {
+// Our use of one cluster: how full it is, and the steps that we no longer want on it.
+class Tenancy {
  public:
   // `emr` and `reports` must outlive this.
-  Cluster(aws::Emr& emr, std::string id, Duration poll_interval, std::vector<Report>& reports)
+  Tenancy(aws::Emr& emr, std::string id, Duration poll_interval, std::vector<Report>& reports)
       : facts(emr, std::move(id)), watch(facts, poll_interval, reports) {}
-  Cluster(const Cluster&) = delete;
-  Cluster& operator=(const Cluster&) = delete;
+  Tenancy(const Tenancy&) = delete;
+  Tenancy& operator=(const Tenancy&) = delete;
 
   ClusterFacts facts;
   StepWatch watch;
@@ -56,7 +56,8 @@ class Cluster {
   std::optional<Instant> recount_since_;
   int refusals_ = 0;
   bool ending_ = false;
-  std::optional<aws::Failure> outage_;
+  std::optional<aws::Failure> failure_;
+  std::optional<Instant> describe_since_;
   int outages_ = 0;
   Instant resume_at_;
 
@@ -69,20 +70,20 @@ class Cluster {
 };
 
 // The clusters that an executor has to do with. One is dropped when it is idle and nobody holds it.
-class Clusters {
+class Tenancies {
  public:
-  Clusters(aws::Emr& emr, Duration poll_interval, std::vector<Report>& reports)
+  Tenancies(aws::Emr& emr, Duration poll_interval, std::vector<Report>& reports)
       : emr_(emr), poll_interval_(poll_interval), reports_(reports) {}
 
-  std::shared_ptr<Cluster> get(const std::string& id);
+  std::shared_ptr<Tenancy> get(const std::string& id);
   void tick();
-  [[nodiscard]] const std::map<std::string, std::shared_ptr<Cluster>>& all() const { return all_; }
+  [[nodiscard]] const std::map<std::string, std::shared_ptr<Tenancy>>& all() const { return all_; }
 
  private:
   aws::Emr& emr_;
   Duration poll_interval_;
   std::vector<Report>& reports_;
-  std::map<std::string, std::shared_ptr<Cluster>> all_;
+  std::map<std::string, std::shared_ptr<Tenancy>> all_;
 };
 
 }  // namespace holdfast::emr

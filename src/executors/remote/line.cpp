@@ -25,7 +25,9 @@ Strings tokens_of(const Pack& pack) {
   return tokens;
 }
 
-void Line::add(const Ticket& ticket) { enter({ticket, {ticket.rank, ++added_}}); }
+void Line::add(const Ticket& ticket, std::uint64_t puts) {
+  enter({ticket, {ticket.rank, ++added_}, puts});
+}
 
 void Line::abandon(const Token& token) {
   if (const auto found = transit_.find(token); found != transit_.end())
@@ -80,6 +82,7 @@ std::size_t Line::packs() const {
   std::size_t size = 0;
   const Ticket* first = nullptr;
   for (const auto& [place, waiting] : waiting_) {
+    if (waiting.passenger.puts > stored_) break;
     if (first == nullptr || !joins(waiting.passenger.ticket, *first, size)) {
       first = &waiting.passenger.ticket;
       size = 0;
@@ -92,7 +95,7 @@ std::size_t Line::packs() const {
 
 std::vector<Pack> Line::take(std::size_t most, bool alike) {
   std::vector<Pack> taken;
-  while (!waiting_.empty()) {
+  while (!waiting_.empty() && waiting_.begin()->second.passenger.puts <= stored_) {
     if (taken.empty() || !joins(front(), taken.back().front().ticket, taken.back().size())) {
       if (taken.size() == most ||
           (alike && !taken.empty() && !are_alike(front(), taken[0][0].ticket)))
@@ -117,8 +120,9 @@ void Line::tell(const News& news) {
   }
   for (auto next = waiting_.begin(); next != waiting_.end();) {
     const Passenger& passenger = (next++)->second.passenger;
-    if (passenger.doubtful && std::holds_alternative<news::Deferred>(news)) continue;
-    reports_.push_back({passenger.token(), news});
+    // This has the engine fence it, and issue it again.
+    const bool fence = passenger.doubtful && std::holds_alternative<news::Deferred>(news);
+    reports_.push_back({passenger.token(), fence ? news::Ended{.blameless = true} : news});
     remove(reports_.back().token);
   }
 }

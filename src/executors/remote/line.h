@@ -13,6 +13,7 @@ namespace holdfast {
 struct Passenger {
   Ticket ticket;
   std::pair<Rank, std::uint64_t> place;
+  std::uint64_t puts = 0;
   // A request for it may have got through, so it can no longer be called "not taken".
   bool doubtful = false;
 
@@ -44,7 +45,9 @@ class Line {
   // What is to be said of tickets goes into `reports`.
   explicit Line(std::vector<Report>& reports) : reports_(reports) {}
 
-  void add(const Ticket& ticket);
+  // It is not sent before the job store has finished `puts`: see JobStore::progress().
+  void add(const Ticket& ticket, std::uint64_t puts = 0);
+  void stored(std::uint64_t puts) { stored_ = puts; }
   // An earlier leader's attempt is in transit until it is found.
   void expect(const Token& token) { transit_[token].wanted = true; }
   void abandon(const Token& token);
@@ -62,6 +65,7 @@ class Line {
   [[nodiscard]] bool idle() const { return empty() && transit_.empty(); }
   // Whether none waits to be sent.
   [[nodiscard]] bool empty() const { return waiting_.empty(); }
+  // How many could be taken.
   [[nodiscard]] std::size_t packs() const;
   // Puts in transit up to `most` packs from the front; if `alike`, only those that could be one job
   // array.
@@ -84,6 +88,7 @@ class Line {
 
   std::vector<Report>& reports_;
   std::uint64_t added_ = 0;
+  std::uint64_t stored_ = 0;
   std::map<std::pair<Rank, std::uint64_t>, Waiting> waiting_;
   std::unordered_map<Token, std::pair<Rank, std::uint64_t>> places_;
   std::unordered_map<Token, Fate> transit_;

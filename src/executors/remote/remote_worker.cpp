@@ -22,13 +22,12 @@ RemoteOwner RemoteOwner::parse(std::string_view owner) {
   return {site, allocation, std::string{take_until(owner, ',')}};
 }
 
-std::optional<Doubt> RemoteWorker::provide(Instant now) {
+void RemoteWorker::provide(Instant now) {
   if (now >= provide_again_) {
     script_name_ = fmt::format("worker-{:x}", stable_hash(kWorkerScript));
     store_.put(Part::file, script_name_, kWorkerScript);
     provide_again_ = now + kProvideInterval;
   }
-  return store_.unwritten();
 }
 
 void RemoteWorker::send_stops() {

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <optional>
 #include <set>
 #include <string>
 
@@ -27,9 +26,8 @@ class RemoteWorker {
  public:
   explicit RemoteWorker(JobStore& store) : store_(store) {}
 
-  // Sees to it that a worker would find its script and every body.
-  // Gives the reason if that is not so yet. Throws an Error if the store cannot be written.
-  std::optional<Doubt> provide(Instant now);
+  // Puts its script in the store, unless that was done lately. Throws an Error if it cannot.
+  void provide(Instant now);
   // What starts a worker, but for its tokens, which go at the end. Only after provide().
   [[nodiscard]] Strings command(const std::string& site) const;
 

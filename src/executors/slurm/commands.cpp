@@ -176,7 +176,7 @@ Queue read_queue(std::string_view output) {
     task.state = printable(take_until(line, '|'));
     const std::string name{take_until(line, '|')};
     task.reason = printable(line);
-    if (is_word(task.id, "_")) queue.emplace(name, std::move(task));
+    if (parse_integer(job_of(task.id))) queue.emplace(name, std::move(task));
   }
   return queue;
 }

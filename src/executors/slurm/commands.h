@@ -51,7 +51,7 @@ bool sleeps_for_room(std::string_view errors);
 std::string task_id(const std::string& job, std::size_t index, std::size_t tasks);
 std::string job_of(std::string_view task);
 
-// A job, or one task of an array.
+// A job, or one task of an array. Tasks that were cancelled together may show as one, "12_[3-9]".
 struct Task {
   std::string id;
   std::string state;

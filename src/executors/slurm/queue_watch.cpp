@@ -58,7 +58,10 @@ void QueueWatch::stop(const Token& token) {
     return;
   const Place& place = found->second.place;
   auto& wanted = allocations_.at(place).wanted;
-  if (!wanted || --*wanted > 0) return;
+  if (wanted && --*wanted == 0) cancel(place);
+}
+
+void QueueWatch::cancel(const Place& place) {
   if (to_cancel_.empty()) cancel_at_ = steady_now() + kCancelDelay;
   to_cancel_.insert(place);
 }
@@ -194,7 +197,7 @@ void QueueWatch::absorb() {
 void QueueWatch::conclude_missing(const Token& token, Tracked& tracked) {
   presume_ended(token, tracked,
                 {.failure = Failure{Reason::lost,
-                                    fmt::format("Slurm has forgotten job {}", tracked.place.id)}});
+                                    fmt::format("Slurm no longer has job {}", tracked.place.id)}});
 }
 
 // Slurm gives up on a node that is cut off, where the job may still be running. With no claim, the
@@ -229,7 +232,7 @@ void QueueWatch::say(const Token& token, Tracked& tracked, const std::string& gi
 
 void QueueWatch::say_ended(const Token& token, Tracked& tracked, news::Ended end) {
   end.owner = tracked.owner;
-  end.packed_behind = tracked.packed_behind;
+  end.blameless = tracked.packed_behind;
   if (!std::exchange(tracked.ended, true)) reports_.push_back({token, std::move(end)});
 }
 

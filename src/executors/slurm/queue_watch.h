@@ -29,6 +29,7 @@ class QueueWatch {
   void watch(const Token& token, const std::string& owner);
   // The attempt should not go on. A task is cancelled once that is so of all that are in it.
   void stop(const Token& token);
+  void cancel(const Place& place);
   void forget(const Token& token);
   void tick();
 

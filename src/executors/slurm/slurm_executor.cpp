@@ -230,8 +230,8 @@ void SlurmExecutor::search() {
     return;
   }
   for (auto job = queue->begin(); job != queue->end(); job = queue->upper_bound(job->first)) {
-    if (job->first.starts_with(kNamePrefix) && is_word(job->first, "-"))
-      search_job(job->first, job->second.id);
+    if (!job->first.starts_with(kNamePrefix) || !is_word(job->first, "-")) continue;
+    for (auto& [location, worker] : workers_) search_job(job->first, *queue, worker.store());
   }
   for (const auto& [token, owner] : std::exchange(sought_, {})) {
     const auto unfound = line_.arrive(token);
@@ -244,23 +244,34 @@ void SlurmExecutor::search() {
   }
 }
 
-void SlurmExecutor::search_job(const std::string& name, const std::string& task) {
-  for (auto& [store, worker] : workers_) {
-    const auto answer = worker.store().get(Part::manifest, manifest_name(name), {});
-    const auto* manifest = std::get_if<std::optional<std::string>>(&answer);
-    if (manifest == nullptr || !*manifest) continue;
-    const auto tasks = static_cast<std::size_t>(std::ranges::count(**manifest, '\n'));
-    std::string_view rest = **manifest;
-    for (std::size_t index = 0; index < tasks; ++index) {
-      Strings tokens;
-      for (std::string_view line = take_line(rest); !line.empty();)
-        tokens.emplace_back(take_until(line, ' '));
-      for (std::size_t i = 0; i < tokens.size(); ++i) {
-        if (!sought_.contains(tokens[i])) continue;
-        settle(tokens[i], {name, slurm::task_id(slurm::job_of(task), index, tasks)}, i,
-               tokens.size());
-      }
+void SlurmExecutor::search_job(const std::string& name, const slurm::Queue& queue,
+                               JobStore& store) {
+  const auto read = [&](Part part, const std::string& key) { return store.get(part, key, {}); };
+  const auto answer = read(Part::manifest, manifest_name(name));
+  const auto* manifest = std::get_if<std::optional<std::string>>(&answer);
+  if (manifest == nullptr || !*manifest) return;
+  std::set<std::string> pending;
+  for (auto [task, end] = queue.equal_range(name); task != end; ++task) {
+    if (task->second.state == "PENDING") pending.insert(task->second.id);
+  }
+  const auto closed = [&](const Token& token) {
+    const auto body = read(Part::body, token);
+    return !sought_.contains(token) && body.index() == 0 && !std::get<0>(body);
+  };
+
+  const std::string job = slurm::job_of(queue.find(name)->second.id);
+  const auto tasks = static_cast<std::size_t>(std::ranges::count(**manifest, '\n'));
+  std::string_view rest = **manifest;
+  for (std::size_t index = 0; index < tasks; ++index) {
+    const slurm::Place place{name, slurm::task_id(job, index, tasks)};
+    Strings tokens;
+    for (std::string_view line = take_line(rest); !line.empty();)
+      tokens.emplace_back(take_until(line, ' '));
+    for (std::size_t i = 0; i < tokens.size(); ++i) {
+      if (sought_.contains(tokens[i])) settle(tokens[i], place, i, tokens.size());
     }
+    // An earlier leader fenced them, and died before it had cancelled the task.
+    if (pending.contains(place.id) && std::ranges::all_of(tokens, closed)) queue_.cancel(place);
   }
 }
 

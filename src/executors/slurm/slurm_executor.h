@@ -58,7 +58,7 @@ class SlurmExecutor final : public Executor {
   void settle(const Token& token, const slurm::Place& place, std::size_t position,
               std::size_t sharing);
   void search();
-  void search_job(const std::string& name, const std::string& task);
+  void search_job(const std::string& name, const slurm::Queue& queue, JobStore& store);
   void tidy_manifests();
 
   ExecutorSpec spec_;

@@ -13,9 +13,9 @@ void S3Outputs::find(const S3Url& url, aws::Done<OutputState> done) {
   s3_.list(url, true,
            [this, url, done = std::move(done)](aws::Result<std::vector<aws::Object>> result) {
              const auto* first = std::get_if<std::vector<aws::Object>>(&result);
-             if (first == nullptr) {
+             if (first == nullptr && std::get<aws::Failure>(result).code != "NoSuchBucket") {
                done(std::get<aws::Failure>(result));
-             } else if (first->empty()) {
+             } else if (first == nullptr || first->empty()) {
                done(OutputState{});
              } else if (url.key.ends_with('/')) {
                done(OutputState{.kind = OutputState::Kind::directory});

@@ -64,15 +64,11 @@ bool S3Store::remove(Part part, const std::string& name) {
   return true;
 }
 
-std::optional<Doubt> S3Store::unwritten() const {
-  if (!writer_.writing()) return std::nullopt;
-  return writer_.trouble() ? doubt_from(*writer_.trouble(), location_) : Doubt::pending();
-}
-
 void S3Store::flush() {
-  while (flushing()) s3_.gateway().wait(kNever);
-  if (writer_.trouble())
-    throw broken_error("cannot change {}: {}", location_, writer_.trouble()->describe());
+  while (progress().flushing) s3_.gateway().wait(kNever);
+  std::string trouble = writer_.take_refusal();
+  if (trouble.empty()) trouble = progress().trouble;
+  if (!trouble.empty()) throw broken_error("cannot change {}: {}", location_, trouble);
 }
 
 Answer<S3Store::Bytes> S3Store::get(Part part, const std::string& name, Instant since) {

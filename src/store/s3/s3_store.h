@@ -25,12 +25,12 @@ class S3Store final : public JobStore {
 
   void prepare() override { prepared_ = true; }
   void put(Part part, const std::string& name, std::string_view bytes) override;
-  [[nodiscard]] std::optional<Doubt> unwritten() const override;
+  [[nodiscard]] StoreProgress progress() const override { return writer_.progress(); }
   Answer<std::optional<std::string>> get(Part part, const std::string& name,
                                          Instant since) override;
   Answer<std::string> claim(const Token& token, std::string_view owner, Instant since) override;
   bool remove(Part part, const std::string& name) override;
-  [[nodiscard]] bool flushing() const override { return !writer_.idle() && !writer_.trouble(); }
+
   Strings list(Part part) override;
   std::string read_log(const Token& token, std::optional<std::int64_t> offset,
                        std::size_t most) override;

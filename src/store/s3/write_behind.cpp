@@ -10,10 +10,21 @@ constexpr Duration kRetryDelay = 3s;
 }  // namespace
 
 void WriteBehind::add(const std::string& name, Change change) {
-  if (change.bytes) ++writes_;
+  if (change.bytes) {
+    unstored_.insert(change.number = ++puts_);
+    waiting_bytes_ += change.bytes->size();
+  }
   auto& line = lines_[name];
   line.push_back(std::move(change));
   if (line.size() == 1) attempt(name);
+}
+
+StoreProgress WriteBehind::progress() const {
+  return {.puts = puts_,
+          .stored = unstored_.empty() ? puts_ : *unstored_.begin() - 1,
+          .waiting_bytes = waiting_bytes_,
+          .trouble = troubles_.empty() ? "" : troubles_.begin()->second,
+          .flushing = !lines_.empty() && troubles_.empty()};
 }
 
 void WriteBehind::attempt(const std::string& name) {
@@ -39,23 +50,22 @@ void WriteBehind::conclude(const std::string& name, const aws::Result<aws::Nothi
   auto& line = lines_.at(name);
   const Change& change = line.front();
   if (const auto* failure = std::get_if<aws::Failure>(&result)) {
-    trouble_ = *failure;
-    troubled_name_ = name;
     const bool superseded = std::any_of(line.begin() + 1, line.end(), [&](const Change& later) {
       return later.url.key == change.url.key;
     });
     if (!change.bytes && failure->refused()) {
+      refusal_ = failure->describe();
       // What may not be removed is left to `gc`, and so is all that had to go after it.
       std::erase_if(line, [](const Change& any) { return !any.bytes; });
       line.emplace_front();
     } else if (!superseded) {
+      troubles_[name] = failure->describe();
       s3_.gateway().at(s3_.gateway().now() + kRetryDelay, [this, name] { attempt(name); });
       return;
     }
-  } else if (troubled_name_ == name) {
-    trouble_.reset();
   }
-  if (line.front().bytes) --writes_;
+  troubles_.erase(name);
+  if (unstored_.erase(line.front().number) > 0) waiting_bytes_ -= line.front().bytes->size();
   line.pop_front();
   if (line.empty()) {
     lines_.erase(name);

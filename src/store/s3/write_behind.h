@@ -2,8 +2,10 @@
 
 #include <deque>
 #include <map>
+#include <set>
 
 #include "aws/s3.h"
+#include "ports/job_store.h"
 
 namespace holdfast {
 
@@ -16,16 +18,17 @@ class WriteBehind {
     aws::S3::Bytes bytes;
     // Whether an object that is there is sure to be the same.
     bool keep_existing = false;
+    // Its place among the puts, which add() sets.
+    std::uint64_t number = 0;
   };
 
   explicit WriteBehind(aws::S3& s3) : s3_(s3) {}
 
   void add(const std::string& name, Change change);
 
-  [[nodiscard]] bool writing() const { return writes_ > 0; }
-  [[nodiscard]] bool idle() const { return lines_.empty(); }
-  // The last failure, until the change that had it has been made.
-  [[nodiscard]] const std::optional<aws::Failure>& trouble() const { return trouble_; }
+  [[nodiscard]] StoreProgress progress() const;
+  // Why a removal was given up since the last call; empty if none was.
+  std::string take_refusal() { return std::exchange(refusal_, ""); }
 
  private:
   void attempt(const std::string& name);
@@ -34,9 +37,12 @@ class WriteBehind {
   aws::S3& s3_;
   // The first change in each line is under way.
   std::map<std::string, std::deque<Change>> lines_;
-  std::size_t writes_ = 0;
-  std::optional<aws::Failure> trouble_;
-  std::string troubled_name_;
+  std::uint64_t puts_ = 0;
+  std::set<std::uint64_t> unstored_;
+  std::size_t waiting_bytes_ = 0;
+  // The last failure in each line whose first change is being tried again.
+  std::map<std::string, std::string> troubles_;
+  std::string refusal_;
 };
 
 }  // namespace holdfast
