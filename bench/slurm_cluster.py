@@ -10,7 +10,7 @@ from pathlib import Path
 
 SLURM_UP = Path(__file__).resolve().parent.parent / "script" / "slurm-up"
 # Notes the command, and runs it or what stands in for it.
-WRAPPER = """#!/bin/sh
+WRAPPER = """#!/bin/bash -p
 name=${{0##*/}}
 echo "$name $*" >> {dir}/commands
 [ -e {dir}/stand-in-$name ] && . {dir}/stand-in-$name

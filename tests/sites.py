@@ -2,6 +2,8 @@
 
 import json
 
+from harness import until
+
 
 class Local:
     """Jobs are given as maps. A script starts in the project's directory, wherever it runs."""
@@ -14,6 +16,9 @@ class Local:
 
     def document(self, params, actions):
         return {"params": params, "actions": actions}
+
+    def await_idle(self):
+        """Returns once its scheduler, if it has one, knows that all jobs have ended."""
 
 
 class OnEmr(Local):
@@ -32,11 +37,15 @@ class OnEmr(Local):
 class OnSlurm(Local):
     def __init__(self, hf, slurm, **keys):
         super().__init__(hf)
+        self.slurm = slurm
         hf.env |= slurm.settings
         self.executor = {"type": "slurm", "poll_interval": "1s"} | keys
 
     def document(self, params, actions):
         return super().document(params, actions) | far(self.executor)
+
+    def await_idle(self):
+        until(lambda: not self.slurm("squeue", "--noheader"))
 
 
 def far(executor):

@@ -207,3 +207,16 @@ def test_a_job_that_ends_on_a_tick_of_its_worker_keeps_its_exit_code(hf, site):
     )
     hf("run", "--keep-going", "-j", 8, code=1)
     assert [job["exit_code"] for job in hf.jobs().values()] == [0, 10] * 16
+
+
+def test_the_next_run_collects_all_that_ended_with_no_leader(hf, site):
+    site.write(a={"run": f'{GATED}; [ "$HOLDFAST_RUN$item" != 13 ]', "for_each": [1, 2, 3, 4]})
+    crash(hf.start_gated("run", "-j", 4, jobs=4))
+    hf.open_gate()
+    until(lambda: {job["state"] for job in hf.jobs().values()} == {"verifying"})
+    site.await_idle()
+    hf("run")
+    assert [job["state"] for job in hf.jobs(1).values()] == ["succeeded"] * 2 + [
+        "failed",
+        "succeeded",
+    ]

@@ -149,8 +149,8 @@ std::optional<FileInfo> fresh_file_info(const std::string& path) {
     const std::string parent = parent_of(path);
     const auto above = parent == path ? std::nullopt : fresh_file_info(parent);
     if (above && above->directory && access(parent.c_str(), R_OK) == 0) list_directory(parent);
-    // FUSE forgets it only for a call that would make the file. This one is sure to fail.
-    std::ignore = link(parent.c_str(), path.c_str());
+    // FUSE forgets it only for a call that would make the file. No directory can be linked.
+    std::ignore = link("/", path.c_str());
   }
   return file_info(path);
 }

@@ -4,6 +4,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <csignal>
 #include <tuple>
 
@@ -31,20 +32,21 @@ std::string content_of(const Fd& file) {
 }  // namespace
 
 Subprocess::Subprocess(const Strings& words, std::string_view input, Instant deadline,
-                       std::string_view hidden)
+                       const Strings& hidden)
     : deadline_(deadline), output_(memory_file("")), errors_(memory_file("")) {
   // A leader may be ignoring SIGCHLD, and then only a shell in between can tell it the status.
-  Strings arguments{"sh", "-c", R"(env "$@" 3>&-; echo $? >&3)", "sh"};
-  for (char** entry = environ; *entry != nullptr && !hidden.empty(); ++entry) {
+  // With -p, bash passes exported functions on, and heeds none of its own settings.
+  Strings arguments{"bash", "-pc", R"(/usr/bin/env "$@" 3>&-; echo $? >&3)", "sh"};
+  for (char** entry = environ; *entry != nullptr; ++entry) {
     std::string_view variable = *entry;
-    if (variable.starts_with(hidden))
+    if (std::ranges::any_of(hidden, [&](const auto& start) { return variable.starts_with(start); }))
       arguments.push_back(fmt::format("--unset={}", take_until(variable, '=')));
   }
   arguments.insert(arguments.end(), words.begin(), words.end());
   const Fd in = memory_file(input);
   Fd theirs;
   std::tie(status_pipe_, theirs) = open_pipe();
-  pid_ = spawn({.program = "/bin/sh",
+  pid_ = spawn({.program = "/bin/bash",
                 .arguments = std::move(arguments),
                 .directory = ".",
                 .descriptors = {{in.get(), STDIN_FILENO},

@@ -18,10 +18,10 @@ class Subprocess {
     std::string errors;
   };
 
-  // It does not get the variables whose names start with `hidden`, unless that is empty. Throws an
+  // It does not get the variables whose names start with one of `hidden`. Throws an
   // Error if no process can be started.
   Subprocess(const Strings& words, std::string_view input, Instant deadline,
-             std::string_view hidden = "");
+             const Strings& hidden = {});
 
   // Nothing while it runs. It is killed at its deadline. Never call this again once it has ended.
   std::optional<Ending> poll();

@@ -21,7 +21,8 @@ void Narrator::run_started(const Run& run, bool again) {
 }
 
 void Narrator::job_changed(const Job& job) {
-  if (!job.wait.what.empty() && job.state != JobState::submitted) {
+  if (!job.wait.what.empty() && job.state != JobState::submitted &&
+      job.state != JobState::verifying) {
     // One job speaks for all that wait for the same.
     std::pair said{job.key.action, job.wait.what};
     if (std::exchange(last_wait_, said) != said) {

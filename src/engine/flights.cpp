@@ -324,7 +324,7 @@ void Flights::committed() {
 
 bool Flights::undecided() const {
   return std::ranges::any_of(
-      launched_, [](const auto& entry) { return !entry.second->inquiry.value().answered(); });
+      launched_, [](const auto& entry) { return !entry.second->inquiry.value().settled(); });
 }
 
 Instant Flights::next_due() const {

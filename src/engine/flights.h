@@ -83,7 +83,7 @@ class Flights {
 
   [[nodiscard]] bool empty() const { return flights_.empty(); }
   [[nodiscard]] bool dirty() const { return dirty_; }
-  // Whether some adopted attempt has had no answer yet.
+  // Whether a first answer about some adopted attempt is still on its way.
   [[nodiscard]] bool undecided() const;
   [[nodiscard]] Instant next_due() const;
   [[nodiscard]] std::vector<const Job*> running() const;

@@ -18,8 +18,8 @@ constexpr Duration kAssumeDeadAfter = 15s;
 
 constexpr Duration kLongestPulse = 30s;
 constexpr Duration kTimeToDiagnose = 10s;
-// Slurm gives what it kills 30 s of grace.
-constexpr Duration kTimeToDiagnoseKill = 45s;
+// Where it matters: Slurm says only after its own grace and the site's epilog.
+constexpr Duration kTimeToDiagnoseKill = 5min;
 
 Verdict failed(Reason reason, std::string message) {
   return {.outcome = Outcome::failed, .failure = Failure{reason, std::move(message)}};
@@ -63,7 +63,7 @@ void Inquiry::hear(const News& news) {
       [&](const news::Held& held) {
         heard(held.full ? JobState::deferred : JobState::waiting, held.what);
       },
-      [&](const news::Accepted&) { heard(JobState::submitted, "its executor to start it"); },
+      [&](const news::Accepted& accepted) { heard(JobState::submitted, accepted.what); },
       [&](const news::Running& running) { heard(JobState::running, running.note); },
       [&](const news::Unknown& unknown) { heard(JobState::unknown, unknown.why); },
       [&](const news::Deferred&) { ensure(false); },
@@ -100,6 +100,7 @@ std::optional<Verdict> Inquiry::look() {
   if (!std::exchange(mid_look_, false)) look_began_ = now;
   new_doubt_.reset();
   std::optional<Verdict> verdict = investigate();
+  looked_ = looked_ || !mid_look_;
   if (!mid_look_ || new_doubt_) doubt_ = new_doubt_;
   if (verdict) {
     const bool by_our_stop = !receipt_ || receipt_->stop == Stop::request;
@@ -206,20 +207,25 @@ std::optional<Verdict> Inquiry::judge(const Receipt& receipt) {
 // To a worker, a scheduler's limit on time or memory looks like any other signal.
 std::optional<Verdict> Inquiry::diagnose(Verdict verdict, const Receipt& receipt) {
   const Reason reason = verdict.failure.value().reason;
-  const bool killed = reason == Reason::signal || receipt.exit_code == 128 + SIGKILL;
-  // The others in a pack keep its allocation going.
-  const bool worth_asking = killed || (reason == Reason::exit && subject_.ticket.pack == 1);
+  const bool killed = receipt.stop == Stop::request || receipt.signal == SIGKILL ||
+                      receipt.exit_code == 128 + SIGKILL;
+  // After any other end, the rest of a pack goes on, and what the executor says is of them.
+  const bool worth_asking =
+      (reason == Reason::exit || reason == Reason::signal) && (killed || subject_.ticket.pack == 1);
   if (!worth_asking || cancelling_ || subject_.earlier || !lane_.executor().diagnoses())
     return verdict;
   if (!witness_ || witness_->owner != owner_) {
-    if (watched_as_ != owner_ || !patience_) watched_ = false;
+    if (!std::exchange(diagnosing_, true) || watched_as_ != owner_) watched_ = false;
     keep_watch();
     if (!out_of_patience("its executor to say why it failed",
-                         killed ? kTimeToDiagnoseKill : kTimeToDiagnose))
+                         killed || subject_.ticket.resources.memory_mib > 0 ? kTimeToDiagnoseKill
+                                                                            : kTimeToDiagnose))
       return std::nullopt;
   } else if (const auto& said = witness_->failure;
              said && (said->reason == Reason::timeout || said->reason == Reason::out_of_memory)) {
     verdict.failure = said;
+  } else if (said && receipt.stop == Stop::request) {
+    verdict.failure->message += fmt::format(", and {}", said->message);
   }
   return verdict;
 }
@@ -293,6 +299,12 @@ bool Inquiry::out_of_patience(std::string what, Duration lag) {
     patience_ = {look_began_ + lag, {std::move(what), machine_.time() + lag}};
   }
   return look_began_ >= patience_->until;
+}
+
+bool Inquiry::settled() const {
+  if (doubt_) return true;
+  if (patience_) return !diagnosing_ || answered_;
+  return answered_ && looked_ && !receipt_ && !witness_;
 }
 
 JobState Inquiry::state() const {

@@ -49,6 +49,8 @@ class Inquiry {
   [[nodiscard]] Wait wait() const;
   // Whether there has been any answer at all about it.
   [[nodiscard]] bool answered() const { return answered_ || doubt_ || patience_ || claimed(); }
+  // Whether all that can be learnt of it without waiting has been.
+  [[nodiscard]] bool settled() const;
   // Whether a worker is known to have claimed it.
   [[nodiscard]] bool claimed() const { return !claimant_.empty() && claimant_ != kFence; }
   [[nodiscard]] bool cancelling() const { return cancelling_; }
@@ -88,6 +90,8 @@ class Inquiry {
   Instant due_ = kNever;
   Instant look_began_;
   bool mid_look_ = false;
+  // Whether any look has come to its end.
+  bool looked_ = false;
   // What went wrong in this look so far.
   std::optional<std::string> new_doubt_;
   // The executor's last word.
@@ -110,6 +114,7 @@ class Inquiry {
   std::optional<std::string> doubt_;
   std::optional<Patience> patience_;
 
+  bool diagnosing_ = false;
   bool taking_back_ = false;
   bool cancelling_ = false;
   bool stop_sent_ = false;

@@ -42,7 +42,7 @@ struct Ticket {
 
 namespace news {
 
-// The executor has it in hand, and will send it or refuse it later.
+// The executor has it in hand, and will send it or refuse it later; or its scheduler holds it back.
 struct Held {
   // What it waits for.
   std::string what;
@@ -52,7 +52,10 @@ struct Held {
   bool operator==(const Held&) const = default;
 };
 // Handed over, and not yet started.
-struct Accepted {};
+struct Accepted {
+  // What it waits for.
+  std::string what = "its executor to start it";
+};
 // Certainly not taken; try later.
 struct Deferred {
   bool throttled = false;

@@ -96,7 +96,8 @@ class JobWalk {
     Job job = jobs_->find(key).value_or(Job{.key = key});
     const auto open = open_.extract(job.key);
     if (const auto seen = open ? open.mapped() : std::nullopt) {
-      job.state = *seen;
+      // With no claim, only the ledger tells whether it was ever handed over.
+      job.state = *seen == JobState::submitted && job.state < *seen ? JobState::waiting : *seen;
       job.wait = job.state == JobState::running ? Wait{} : run_wait_.wait;
       if (job.state > JobState::submitted) job.attempts = std::max(job.attempts, 1);
     }

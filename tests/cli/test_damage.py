@@ -110,3 +110,16 @@ def test_a_log_that_is_gone_does_not_undo_a_success(hf):
     hf.write("actions: {a: {run: 'echo hello; rm .holdfast/store/logs/*.log'}}")
     hf("run")
     assert has(hf.job(), state="succeeded")
+
+
+def test_looking_for_an_output_behind_a_link_does_not_make_it(hf):
+    (hf.dir / "real").mkdir()
+    (hf.dir / "data").symlink_to(hf.dir / "real")
+    hf.write("actions: {a: {run: GATED, outputs: data/out}}")
+    out = hf.write("", "real/out")
+    crash(hf.start_gated("run"))
+    hf.open_gate()
+    until(lambda: hf.store_files("*.receipt"))
+    out.unlink()
+    hf("resume", code=1)
+    assert list(out.parent.iterdir()) == []

@@ -195,6 +195,7 @@ def test_what_emr_cannot_tell_is_unknown_and_keeps_its_locks(hf, emr, answer):
 
     emr.standing(hf, "actions: {a: {run: GATED, retries: 1, retry_delay: 0}}")
     leader = hf.start_gated("run", "--job-store-timeout", "200ms")
+    until(lambda: hf.job()["state"] == "running")
     faults = {"error": OUTAGE, "empty": lambda *_: {"Steps": []}, "strange state": strange}
     emr.faults["ListSteps"] = faults[answer]
     until(lambda: hf.job()["state"] == "unknown")

@@ -229,7 +229,7 @@ FORGOTTEN = """
     case "$*" in *--jobs=*) echo "error: Invalid job id specified" >&2; exit 1 ;; esac
     exit 0
 """
-REUSED = 'echo "1|RUNNING|someone-elses|None"; exit'
+REUSED = 'echo "1|RUNNING|4242|main|None|someone-elses"; exit'
 
 
 @pytest.mark.parametrize("squeue", [FORGOTTEN, REUSED], ids=["forgotten", "reused id"])
@@ -299,11 +299,12 @@ def test_the_rest_of_a_pack_that_is_cut_short_costs_nothing(hf, site):
     assert [job["reason"] for job in hf.jobs().values()] == ["signal"] * 4 + [None] * 2
 
 
-def test_a_job_on_a_node_that_is_cut_off_is_unknown(hf, slurm, site):
+@pytest.mark.parametrize(("state", "node"), [("NODE_FAIL", "node1|down*"), ("CANCELLED", "")])
+def test_a_job_on_a_node_that_is_cut_off_is_unknown(hf, slurm, site, state, node):
     site.write(a={"run": GATED, "retries": 1, "retry_delay": 0})
     leader = hf.start_gated("run", "--job-store-timeout", "100ms")
-    slurm.stand_in("sinfo", 'echo "node1|down*"; exit')
-    slurm.stand_in("squeue", '/usr/bin/squeue "$@" | sed s/RUNNING/NODE_FAIL/; exit')
+    slurm.stand_in("sinfo", f'echo "{node}"; exit')
+    slurm.stand_in("squeue", f'/usr/bin/squeue "$@" | sed s/RUNNING/{state}/; exit')
     until(lambda: "word from the node node1" in waiting_for(hf))
     until(lambda: len(slurm.commands("sinfo")) > 2)
     hf.open_gate()
@@ -325,7 +326,7 @@ def test_cancelling_is_durable_batched_and_confirmed(hf, slurm, site):
     assert hf.states() == ["cancelling"]
     slurm.stand_in("scancel", None)
     canceller = hf.start("cancel", 1)
-    until(lambda: len(hf.lines("told")) >= 2)
+    until(lambda: len(hf.lines("told")) >= 2 and "PENDING" not in slurm.states())
     hf.open_gate()
     assert finish(canceller) == 0
     assert hf.states() == ["cancelled"]
@@ -336,7 +337,7 @@ def test_cancelling_is_durable_batched_and_confirmed(hf, slurm, site):
 
 def test_one_scancel_takes_back_all_that_is_pending(hf, slurm, site):
     slurm.occupy()
-    site.write(a=many(200))
+    site.write(a=many(190), **{f"b{n}": {"run": NOTED} for n in range(10)})
     leader = hf.start("run")
     until(lambda: len(slurm.states()) == 201)
     crash(leader)
@@ -379,3 +380,69 @@ def test_the_example_runs(hf, slurm):
     shutil.copytree(ROOT / "examples" / "slurm_sweep", hf.dir, dirs_exist_ok=True)
     hf("run", "-p", "seeds=20", env=slurm.settings)
     assert abs(float(hf.lines("out/pi.txt")[0]) - 3.1416) < 0.05
+
+
+def test_a_job_that_renames_itself_is_still_followed(hf, slurm, site):
+    site.write(a={"run": f'scontrol update "job=$SLURM_JOB_ID" name=mine; {GATED}', "retries": 1})
+    leader = hf.start_gated("run", "--job-store-timeout", "100ms")
+    polls = len(slurm.commands("squeue"))
+    until(lambda: len(slurm.commands("squeue")) > polls + 2)
+    assert has(hf.job(), state="running")
+    crash(leader)
+    leader = hf.start("resume", "--job-store-timeout", "100ms")
+    until(lambda: "renamed" in waiting_for(hf))
+    hf.open_gate()
+    assert finish(leader) == 0
+    assert hf.lines("starts") == ["a"]
+
+
+def test_another_clusters_word_on_a_job_counts_for_nothing(hf, slurm, site):
+    site.write(a={"run": GATED})
+    crash(hf.start_gated("run"))
+    slurm.stand_in("squeue", FORGOTTEN)
+    hf.write("#!/bin/sh\necho 'ClusterName = other'", "bin/scontrol").chmod(0o755)
+    leader = hf.start(
+        "resume", "--job-store-timeout", "100ms", env={"PATH": f"{hf.dir}/bin:{hf.env['PATH']}"}
+    )
+    until(lambda: "word from the cluster test" in waiting_for(hf))
+    hf.open_gate()
+    assert finish(leader) == 0
+    assert hf.lines("starts") == ["a"]
+
+
+@pytest.mark.slurm("PartitionName=short Nodes=node1 MaxTime=1 State=UP")
+def test_a_job_that_fits_one_of_its_partitions_waits_for_that(hf, slurm):
+    release = slurm.occupy()
+    slurm("sbatch", "-o/dev/null", "-c8", "--wrap=true")
+    OnSlurm(hf, slurm, partition="main,short").write(a={"run": NOTED, "timeout": "5m"})
+    leader = hf.start("run")
+    until(lambda: len(slurm.commands("squeue")) > 3)
+    release()
+    assert finish(leader) == 0
+
+
+def test_the_leaders_shell_settings_reach_the_job_and_not_the_worker(hf, site):
+    site.write(a={"run": 'echo "$token $outputs"; greet'})
+    names = {"token": "t", "outputs": "o", "BASH_FUNC_greet%%": "() { echo hello; }"}
+    hf("run", env=names | {"SHELLOPTS": "errexit:nounset"})
+    assert hf("logs", 1).out == "t o\nhello\n"
+
+
+def test_a_worker_that_is_stopped_before_it_launches_spends_no_attempt(hf, site):
+    # The worker's first `cp` reads its claim back.
+    script = '#!/bin/sh\n[ -e "$ONCE" ] || { touch "$ONCE"; kill -TERM $PPID; }; exec /bin/cp "$@"'
+    hf.write(script, "bin/cp").chmod(0o755)
+    site.write(a={"run": NOTED})
+    hf("run", env={"PATH": f"{hf.dir}/bin:{hf.env['PATH']}", "ONCE": str(hf.dir / "once")})
+    assert has(hf.job(), attempts=1, version=2)
+    assert hf.lines("starts") == ["a"]
+
+
+def test_status_says_why_slurm_holds_a_job_back(hf, slurm, site):
+    slurm("scontrol", "update", "partition=main", "state=down")
+    site.write(a={"run": NOTED})
+    leader = hf.start("run")
+    until(lambda: waiting_for(hf) == "Slurm to start job 1 (PartitionDown)")
+    slurm("scontrol", "update", "partition=main", "state=up")
+    assert finish(leader) == 0
+    assert "PartitionDown" in leader.err

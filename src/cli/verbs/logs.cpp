@@ -164,7 +164,7 @@ Exit logs(Project& project) {
       printer.print_news(project.job_store(run, attempt), attempt);
     if (!follow || !flush_output()) return Exit::ok;
     if (!found.more_to_come) {
-      if (!run.ended)
+      if (!run.ended && !run.leader_alive)
         say(fmt::format("run {} has no leader, so its jobs are not followed further", run.id));
       return Exit::ok;
     }

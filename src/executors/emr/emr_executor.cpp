@@ -40,7 +40,7 @@ void EmrExecutor::submit(const std::vector<Ticket>& tickets) {
 void EmrExecutor::watch(const Ticket& ticket, const std::string& owner) {
   const Token& token = ticket.token;
 
-  const std::string cluster = RemoteOwner::parse(owner).site;
+  const std::string cluster = RemoteOwner::parse(owner).venue;
   if (!cluster.starts_with("j-")) {
     if (sought_.empty()) sought_since_ = emr_.now();
     sought_.insert(token);

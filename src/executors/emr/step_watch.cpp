@@ -217,7 +217,10 @@ void StepWatch::conclude(const aws::Cluster& cluster,
 
 void StepWatch::say(const Token& token, Tracked& tracked, const std::string& unknown) {
   if (tracked.end || std::exchange(tracked.said, unknown) == unknown) return;
-  reports_.push_back({token, unknown.empty() ? News{news::Accepted{}} : news::Unknown{unknown}});
+  reports_.push_back({token, unknown.empty()
+                                 ? News{news::Accepted{fmt::format("{} to start its step {}",
+                                                                   facts_.id, tracked.step)}}
+                                 : news::Unknown{unknown}});
 }
 
 void StepWatch::say_ended(const Token& token, Tracked& tracked, news::Ended end) {

@@ -12,14 +12,14 @@ constexpr Duration kProvideInterval = 1min;
 // The script is too long for an EMR step. An old AWS CLI does not read the endpoint for itself.
 constexpr std::string_view kFetch =
     R"(e=${AWS_ENDPOINT_URL_S3:-${AWS_ENDPOINT_URL:-}}; )"
-    R"(w=$(aws ${e:+--endpoint-url "$e"} s3 cp "$1/file/$0" -) && exec bash -c "$w" holdfast "$@")";
+    R"(w=$(aws ${e:+--endpoint-url "$e"} s3 cp "$1/file/$0" -) && exec bash -pc "$w" holdfast "$@")";
 
 }  // namespace
 
 RemoteOwner RemoteOwner::parse(std::string_view owner) {
-  const std::string site{take_until(owner, ',')};
+  const std::string venue{take_until(owner, ',')};
   const std::string allocation{take_until(owner, ',')};
-  return {site, allocation, std::string{take_until(owner, ',')}};
+  return {venue, allocation, std::string{take_until(owner, ',')}};
 }
 
 void RemoteWorker::provide(Instant now) {
@@ -41,10 +41,11 @@ void RemoteWorker::send_stops() {
   });
 }
 
-Strings RemoteWorker::command(const std::string& site) const {
+Strings RemoteWorker::command(const std::string& venue) const {
   const std::string& store = store_.location();
-  if (in_s3(store)) return {"bash", "-c", std::string{kFetch}, script_name_, store, site};
-  return {"bash", DirectoryStore{store}.path(Part::file, script_name_), store, site};
+  if (in_s3(store)) return {"bash", "-c", std::string{kFetch}, script_name_, store, venue};
+  // With -p, bash ignores SHELLOPTS, BASH_ENV and exported functions.
+  return {"bash", "-p", DirectoryStore{store}.path(Part::file, script_name_), store, venue};
 }
 
 }  // namespace holdfast

@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
-# holdfast's worker for remote nodes: worker.sh STORE SITE TOKEN...
+# holdfast's worker for remote nodes: worker.sh STORE VENUE TOKEN...
 #
-# SITE is an EMR cluster's id, or a Slurm job's name.
+# VENUE is an EMR cluster's id, or a Slurm job's name.
 # For each token in turn it makes the claim, runs the body and writes the receipt. It exits 0 only if
 # it ran them all and all went well. It needs bash 4.2 and coreutils, and the AWS CLI for S3. See
 # ports/exchange.h for the records, and store/ for the two layouts.
@@ -22,12 +22,13 @@ mapfile_nul inherited "/proc/$$/environ"
 LC_ALL=C
 shopt -s nullglob
 
-store=$1 site=$2
+store=$1 venue=$2
 shift 2
-if [[ $site == j-* ]]; then
-  owner=$site,${EMR_STEP_ID:-},$HOSTNAME
+on_emr() { [[ $venue == j-* ]]; }
+if on_emr; then
+  owner=$venue,${EMR_STEP_ID:-},$HOSTNAME
 else
-  owner=$site,${SLURM_ARRAY_JOB_ID:-$SLURM_JOB_ID}${SLURM_ARRAY_TASK_ID:+_$SLURM_ARRAY_TASK_ID},$SLURMD_NODENAME
+  owner=$venue,${SLURM_ARRAY_JOB_ID:-$SLURM_JOB_ID}${SLURM_ARRAY_TASK_ID:+_$SLURM_ARRAY_TASK_ID},$SLURMD_NODENAME@$SLURM_CLUSTER_NAME
 fi
 owner+=,$$-$RANDOM$RANDOM
 endpoint=${AWS_ENDPOINT_URL_S3:-${AWS_ENDPOINT_URL:-}}
@@ -314,7 +315,7 @@ kill_applications() {
 stop_everything() {
   stop_processes
   killed=''
-  [[ $site != j-* ]] || ! command -v yarn >/dev/null || persist 0 kill_applications
+  ! on_emr || ! command -v yarn >/dev/null || persist 0 kill_applications
 }
 
 ### One job
@@ -334,8 +335,14 @@ listen() {
 
 # Runs the command, and announces its status. What bash says of it goes to `fate`.
 launch() {
-  local variable output entry environment=() spark_options=${SPARK_SUBMIT_OPTS:-}
-  local -A overridden=([HOLDFAST_MESSAGE]=1)
+  local variable output entry name unset=(-u HOLDFAST_MESSAGE) environment=()
+  local spark_options=${SPARK_SUBMIT_OPTS:-}
+  # Anyone on the node can read a command line, so only what this script has changed goes there.
+  for entry in "${inherited[@]}"; do
+    name=${entry%%=*}
+    [[ ! $name =~ ^[a-zA-Z_][a-zA-Z0-9_]*$ || $name == HOLDFAST_MESSAGE || ${!name} == "${entry#*=}" ]] ||
+      environment+=("$entry")
+  done
   printf %s "$params" >"$scratch/params.json"
   variables+=("HOLDFAST_PARAMS=$scratch/params.json" "PWD=$directory")
   if [[ -n $message ]]; then
@@ -343,14 +350,10 @@ launch() {
     variables+=("HOLDFAST_MESSAGE=$scratch/message.json")
   fi
   for variable in "${variables[@]}"; do
-    overridden[${variable%%=*}]=1
     [[ $variable != SPARK_SUBMIT_OPTS=* ]] || spark_options=${variable#*=}
+    if [[ $variable == *=* ]]; then environment+=("$variable"); else unset+=(-u "$variable"); fi
   done
-  for entry in "${inherited[@]}"; do
-    [[ $entry != [!=]*=* || -n ${overridden[${entry%%=*}]} ]] || environment+=("$entry")
-  done
-  for variable in "${variables[@]}"; do [[ $variable != *=* ]] || environment+=("$variable"); done
-  if [[ $site == j-* ]]; then
+  if on_emr; then
     environment+=("HOLDFAST_YARN_TAG=holdfast-$job" "SPARK_SUBMIT_OPTS=$spark_options -Dspark.yarn.tags=holdfast-$job")
   fi
   # env would take a program with "=" in its path for a variable.
@@ -366,7 +369,7 @@ launch() {
     for output in "${outputs[@]}"; do
       [[ $output == s3://* || $output != ?*/* ]] || mkdir -p -- "$(dirname -- "$output")" || exit 126
     done
-    exec env -i -- "${environment[@]}" "${command[@]}"
+    exec env "${unset[@]}" -- "${environment[@]}" "${command[@]}"
   )
   announce status $?
 }
@@ -444,7 +447,7 @@ supervise() {
   ((version == 1)) || stop_everything
   look_at_outputs
   before=("${stamps[@]}")
-  started=$(clock_us)
+  started=$(clock_us) && [[ $stop == none ]] && : >"$scratch/launched" || return "$not_run"
   launch 2>"$scratch/fate" &
   keeper=$!
   keep_in_touch "$self" >/dev/null &
@@ -470,14 +473,15 @@ supervise() {
   persist 30 upload_log || warnings+=('its log could not be stored')
   write_receipt >"$scratch/receipt" || return
   persist "$day" deliver_receipt || return
+  : >"$scratch/delivered"
   [[ ! -e $scratch/pulse ]] || remove pulse "$token"
   # Slurm can say only of a whole allocation that it ran out of memory, so this job must be its last.
-  [[ $status != 137 || $stop != none || $site == j-* ]] || return "$killed_outright"
+  [[ $status != 137 || $stop != none ]] || on_emr || return "$killed_outright"
   [[ $status == 0 && $stop == none && ${states[*]} != *missing* ]]
 }
 
 run_job() {
-  local result version params job command variables outputs files timeout_us message directory
+  local found result version params job command variables outputs files timeout_us message directory
   log=$store/logs/$token.log
   [[ $store != s3://* ]] || log=$scratch/log
   take_job || return "$not_run"
@@ -492,7 +496,11 @@ run_job() {
   # A signal interrupts the wait.
   while wait "$supervisor"; result=$? && [[ -e /proc/$supervisor ]]; do :; done
   supervisor=''
-  ((result <= 128)) || stop_everything
+  if [[ ! -e $scratch/launched ]]; then
+    persist "$hour" release_claim
+    return "$not_run"
+  fi
+  [[ -e $scratch/delivered ]] || stop_everything
   return "$result"
 }
 

@@ -10,6 +10,9 @@ namespace {
 // Slurm's own commands give up on a silent controller well within this.
 constexpr Duration kLongestCommand = 2min;
 constexpr std::size_t kLongestComplaint = 400;
+// The most that a job of a pack can take from the next, past its timeout.
+constexpr Duration kTimeToStop = 15s;
+constexpr int kKilled = 128;
 constexpr int kCannotRun = 126;
 constexpr int kNotFound = 127;
 
@@ -31,11 +34,11 @@ bool names_submit_limit(std::string_view errors) {
 }  // namespace
 
 Subprocess start(const Strings& words, std::string_view input) {
-  // What the user has set for sbatch, such as SBATCH_ACCOUNT, is meant for jobs like these.
-  std::string hidden = words[0] == "sbatch" ? "sbatch_wait" : words[0] + "_";
-  std::ranges::transform(hidden, hidden.begin(),
-                         [](unsigned char c) { return static_cast<char>(std::toupper(c)); });
-  return {words, input, steady_now() + kLongestCommand, hidden};
+  // All else that the user has set for sbatch, such as SBATCH_ACCOUNT, is meant for jobs like
+  // these.
+  static const Strings variables{"SQUEUE_",      "SINFO_",           "SCANCEL_",
+                                 "SBATCH_WAIT=", "SBATCH_CLUSTERS=", "SBATCH_ARRAY_INX="};
+  return {words, input, steady_now() + kLongestCommand, variables};
 }
 
 std::string complaint_in(const Subprocess::Ending& ending) {
@@ -44,6 +47,7 @@ std::string complaint_in(const Subprocess::Ending& ending) {
     std::string_view line = trim(take_line(rest));
     if (const std::size_t label = line.find("error: "); label != std::string_view::npos)
       line.remove_prefix(label + 7);
+    if (line.starts_with("sbatch: ")) take_until(line, ' ');
     if (!line.empty() && std::ranges::count(lines, line) == 0) lines.emplace_back(line);
   }
   if (lines.empty())
@@ -65,10 +69,11 @@ Strings sbatch_words(const SlurmSpec& spec, const Resources& resources, std::siz
   words.insert(words.end(), spec.sbatch_args.begin(), spec.sbatch_args.end());
   if (resources.cpus > 1) words.push_back(fmt::format("--cpus-per-task={}", resources.cpus));
   if (resources.memory_mib > 0) words.push_back(fmt::format("--mem={}M", resources.memory_mib));
-  // With no margin, so that a timeout which is the partition's limit fits it.
   if (resources.time) {
-    words.push_back(fmt::format(
-        "--time={}", std::chrono::ceil<std::chrono::minutes>(*resources.time * pack).count()));
+    // One job gets no margin, so that a timeout which is the partition's limit fits it.
+    const Duration time = *resources.time * pack + kTimeToStop * (pack - 1);
+    words.push_back(
+        fmt::format("--time={}", std::chrono::ceil<std::chrono::minutes>(time).count()));
   }
   return words;
 }
@@ -81,10 +86,10 @@ Strings launch_words(const std::string& name, std::size_t tasks) {
 }
 
 std::string batch_script(const Strings& command, const std::vector<Strings>& tasks) {
+  // Not sh, which may drop exported functions such as `module` from the environment.
+  std::string script = "#!/bin/bash -p\n";
   // A leader that runs in an array would otherwise pass its own place in that on to a lone job.
-  std::string script = tasks.size() > 1
-                           ? "#!/bin/sh\n"
-                           : "#!/bin/sh\nunset SLURM_ARRAY_JOB_ID SLURM_ARRAY_TASK_ID\n";
+  if (tasks.size() == 1) script += "unset SLURM_ARRAY_JOB_ID SLURM_ARRAY_TASK_ID\n";
   script += "case ${SLURM_ARRAY_TASK_ID:-0} in\n";
   for (std::size_t i = 0; i < tasks.size(); ++i)
     script += fmt::format("{}) set -- {} ;;\n", i, join(tasks[i], " "));
@@ -114,7 +119,8 @@ Submission read_submission(const Subprocess::Ending& ending) {
   } else if (ending.status == kNotFound || ending.status == kCannotRun ||
              has_any(errors, {"configuration source", "process configuration file"})) {
     submission.kind = broken;
-  } else if (ending.status.value_or(0) == 0 || errors.empty() || sleeps_for_room(errors) ||
+  } else if (ending.status.value_or(0) == 0 || (ending.status > kKilled && ending.status < 255) ||
+             errors.empty() || sleeps_for_room(errors) ||
              has_any(lowercase(errors),
                      {"timed out", "unable to contact", "zero bytes", "connection re",
                       "transport endpoint", "authentication", "standby", "temporarily", "i/o error",
@@ -137,9 +143,14 @@ bool Task::active() const {
                         "REQUEUE_FED", "RESV_DEL_HOLD", "SPECIAL_EXIT"});
 }
 
+bool Task::held_back() const {
+  return state == "PENDING" && !is_any(reason, {"None", "Priority", "Resources", "Prolog"});
+}
+
 bool Task::can_never_start() const {
   const bool per_job_limit = has_any(reason, {"Max"}) && (has_any(reason, {"PerJob", "PerNode"}));
-  return state == "PENDING" &&
+  // The reason is that of only one of its partitions.
+  return state == "PENDING" && !has_any(partition, {","}) &&
          (per_job_limit || is_any(reason, {"PartitionConfig", "PartitionTimeLimit",
                                            "BadConstraints", "DependencyNeverSatisfied"}));
 }
@@ -164,7 +175,7 @@ Strings squeue_words(const std::string& id) {
           "--all",
           "--array",
           "--states=all",
-          "--format=%i|%T|%j|%r",
+          "--format=%i|%T|%U|%P|%r|%j",
           id.empty() ? fmt::format("--user={}", getuid()) : "--jobs=" + id};
 }
 
@@ -174,9 +185,10 @@ Queue read_queue(std::string_view output) {
     std::string_view line = trim(take_line(output));
     Task task{std::string{take_until(line, '|')}};
     task.state = printable(take_until(line, '|'));
-    const std::string name{take_until(line, '|')};
-    task.reason = printable(line);
-    if (parse_integer(job_of(task.id))) queue.emplace(name, std::move(task));
+    task.ours = parse_integer(take_until(line, '|')) == getuid();
+    task.partition = take_until(line, '|');
+    task.reason = printable(take_until(line, '|'));
+    if (parse_integer(job_of(task.id))) queue.emplace(line, std::move(task));
   }
   return queue;
 }
@@ -190,14 +202,27 @@ Strings sinfo_words(const std::set<std::string>& nodes) {
           "--Node", "--format=%N|%T", "--nodes=" + join(Strings{nodes.begin(), nodes.end()}, ",")};
 }
 
-std::set<std::string> read_silent_nodes(std::string_view output) {
-  std::set<std::string> silent;
+std::set<std::string> read_answering_nodes(std::string_view output) {
+  std::set<std::string> answering;
+  while (!output.empty()) {
+    std::string_view line = trim(take_line(output));
+    const std::string node{take_until(line, '|')};
+    // A state has only one mark, and another may hide the star of a node that does not answer.
+    const bool marked = !is_word(line, "_");
+    if (!has_any(line, {"*", "unknown"}) && !(marked && line.starts_with("down")))
+      answering.insert(node);
+  }
+  return answering;
+}
+
+Strings config_words() { return {"scontrol", "show", "config"}; }
+
+std::string read_cluster_name(std::string_view output) {
   while (!output.empty()) {
     std::string_view line = take_line(output);
-    const std::string node{take_until(line, '|')};
-    if (has_any(line, {"*", "unknown"})) silent.insert(node);
+    if (trim(take_until(line, '=')) == "ClusterName") return std::string{trim(line)};
   }
-  return silent;
+  return "";
 }
 
 }  // namespace holdfast::slurm

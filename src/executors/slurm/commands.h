@@ -55,9 +55,14 @@ std::string job_of(std::string_view task);
 struct Task {
   std::string id;
   std::string state;
+  std::string partition;
   std::string reason;
+  // Whether it is this user's.
+  bool ours = false;
 
   [[nodiscard]] bool active() const;
+  // Whether it is pending for more than its turn.
+  [[nodiscard]] bool held_back() const;
   [[nodiscard]] bool can_never_start() const;
   // Nothing if it has not ended, or its state is unheard of.
   [[nodiscard]] std::optional<news::Ended> end() const;
@@ -71,7 +76,10 @@ Queue read_queue(std::string_view output);
 bool says_no_such_job(const Subprocess::Ending& ending);
 
 Strings sinfo_words(const std::set<std::string>& nodes);
-// The nodes that do not answer their controller.
-std::set<std::string> read_silent_nodes(std::string_view output);
+// The nodes that are known to answer their controller.
+std::set<std::string> read_answering_nodes(std::string_view output);
+
+Strings config_words();
+std::string read_cluster_name(std::string_view output);
 
 }  // namespace holdfast::slurm

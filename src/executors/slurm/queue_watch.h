@@ -24,10 +24,13 @@ class QueueWatch {
       : poll_interval_(poll_interval), reports_(reports) {}
 
   // An attempt that Slurm has accepted. It is number `position`, from 0, of `sharing` in its task.
-  void track(const Token& token, const Place& place, std::size_t position, std::size_t sharing);
+  // Nothing is said of one that is `adopted` before the next listing.
+  void track(const Token& token, const Place& place, std::size_t position, std::size_t sharing,
+             bool adopted);
   // An attempt that a worker has claimed.
   void watch(const Token& token, const std::string& owner);
-  // The attempt should not go on. A task is cancelled once that is so of all that are in it.
+  // The attempt should not go on. A task is cancelled once that has been said of all that it was
+  // given, so never if one of a pack has ended by itself.
   void stop(const Token& token);
   void cancel(const Place& place);
   void forget(const Token& token);
@@ -52,6 +55,9 @@ class QueueWatch {
     std::string owner;
     Instant since;
     bool stopped = false;
+    // Whether its id has been listed ever since it was known to be its own. A job can be renamed,
+    // but no id is given out again while it is in use.
+    bool id_certain = false;
     // How it ended, if that holds unless its node is merely cut off.
     std::optional<news::Ended> unconfirmed;
     bool ended = false;
@@ -63,18 +69,21 @@ class QueueWatch {
     // Those, in any leader's hands, that have not been stopped; nothing if that is not known.
     std::optional<std::size_t> wanted;
   };
-  enum class Question : std::uint8_t { queue, job, nodes };
+  enum class Question : std::uint8_t { queue, job, cluster, nodes };
 
   void move(Tracked& tracked, const Place& place);
   void ask_next();
   void take_answer(const Subprocess::Ending& ending);
+  void take_word_on_job(const Subprocess::Ending& ending);
   void absorb();
+  void report_on(const Token& token, Tracked& tracked, const Task& task);
   void conclude_missing(const Token& token, Tracked& tracked);
   void presume_ended(const Token& token, Tracked& tracked, news::Ended end);
-  void confirm_ends(const std::set<std::string>& silent);
+  void confirm_ends(const std::set<std::string>& answering);
   void say(const Token& token, Tracked& tracked, const std::string& gist, News news);
   void say_ended(const Token& token, Tracked& tracked, news::Ended end);
-  void cancel_tasks();
+  void cancel_listed();
+  void await_scancel();
 
   Duration poll_interval_;
   std::vector<Report>& reports_;
@@ -97,10 +106,14 @@ class QueueWatch {
   // has no such job counts.
   std::map<std::string, std::string> doubted_;
   std::set<std::string> nodes_to_ask_;
+  std::optional<std::string> cluster_name_;
 
-  std::set<Place> to_cancel_;
+  // Since when.
+  std::map<Place, Instant> to_cancel_;
   std::vector<Place> being_cancelled_;
-  Instant cancel_at_;
+  int failed_cancels_ = 0;
+  // Whether the latest listing has yet to be searched for them.
+  bool listing_unused_ = false;
   std::optional<Subprocess> scancel_;
 };
 

@@ -5,6 +5,7 @@
 namespace holdfast {
 namespace {
 
+using Bytes = std::optional<std::string>;
 using Kind = slurm::Submission::Kind;
 
 constexpr std::string_view kNamePrefix = "holdfast-";
@@ -124,7 +125,7 @@ void SlurmExecutor::launch() {
              .store = first.store,
              .packs = line_.take(std::min(static_cast<std::size_t>(room), largest_array_), true),
              .queued = queued,
-             .seen = now});
+             .seen_awake = now});
   std::vector<Strings> tasks;
   std::string manifest;
   for (const Pack& pack : launch.packs)
@@ -143,12 +144,12 @@ bool SlurmExecutor::follow(Launch& launch) {
     return conclude(launch, slurm::read_submission(*ending));
   const Instant now = steady_now();
   if (!slurm::sleeps_for_room(launch.sbatch->errors())) {
-    launch.seen = now;
+    launch.seen_awake = now;
     return true;
   }
   slurm::Submission submission = slurm::read_submission(launch.sbatch->kill());
   // Killed in its first sleep, it has certainly queued nothing.
-  if (submission.kind == Kind::unknown && steady_now() < launch.seen + kShortestSleep)
+  if (submission.kind == Kind::unknown && steady_now() < launch.seen_awake + kShortestSleep)
     submission.kind = Kind::full;
   return conclude(launch, submission);
 }
@@ -160,7 +161,7 @@ bool SlurmExecutor::conclude(Launch& launch, const slurm::Submission& submission
   if (kind == Kind::accepted) {
     deliver(launch, text);
   } else if (kind == Kind::unknown) {
-    launch.seen = launch.look_from = steady_now();
+    launch.lost = launch.look_from = steady_now();
     line_.doubt(launch.packs, fmt::format("Slurm to show whether it took the job ({})", text));
     return true;
   } else if (kind == Kind::full) {
@@ -192,7 +193,7 @@ bool SlurmExecutor::look_for(Launch& launch) {
     deliver(launch, slurm::job_of(task->second.id));
     return false;
   }
-  if (launch.look_from < launch.seen + kLongestLook) {
+  if (launch.look_from < launch.lost + kLongestLook) {
     launch.look_from = steady_now() + kLookInterval;
     return true;
   }
@@ -213,7 +214,7 @@ void SlurmExecutor::settle(const Token& token, const slurm::Place& place, std::s
                            std::size_t sharing) {
   const auto fate = line_.arrive(token);
   if (!fate) return;
-  queue_.track(token, place, position, sharing);
+  queue_.track(token, place, position, sharing, sought_.contains(token));
   if (fate->abandoned) queue_.stop(token);
   if (!fate->wanted) queue_.forget(token);
 }
@@ -222,9 +223,8 @@ void SlurmExecutor::settle(const Token& token, const slurm::Place& place, std::s
 void SlurmExecutor::search() {
   const slurm::Queue* queue = queue_.since(sought_since_);
   if (queue == nullptr) {
-    if (std::exchange(search_trouble_, queue_.trouble()) == queue_.trouble() ||
-        search_trouble_.empty())
-      return;
+    if (queue_.trouble().empty() || queue_.trouble() == search_trouble_) return;
+    search_trouble_ = queue_.trouble();
     for (const auto& [token, owner] : sought_)
       reports_.push_back({token, slurm::no_answer(search_trouble_)});
     return;
@@ -248,7 +248,7 @@ void SlurmExecutor::search_job(const std::string& name, const slurm::Queue& queu
                                JobStore& store) {
   const auto read = [&](Part part, const std::string& key) { return store.get(part, key, {}); };
   const auto answer = read(Part::manifest, manifest_name(name));
-  const auto* manifest = std::get_if<std::optional<std::string>>(&answer);
+  const auto* manifest = std::get_if<Bytes>(&answer);
   if (manifest == nullptr || !*manifest) return;
   std::set<std::string> pending;
   for (auto [task, end] = queue.equal_range(name); task != end; ++task) {
@@ -256,7 +256,8 @@ void SlurmExecutor::search_job(const std::string& name, const slurm::Queue& queu
   }
   const auto closed = [&](const Token& token) {
     const auto body = read(Part::body, token);
-    return !sought_.contains(token) && body.index() == 0 && !std::get<0>(body);
+    return !sought_.contains(token) && std::holds_alternative<Bytes>(body) &&
+           !std::get<Bytes>(body);
   };
 
   const std::string job = slurm::job_of(queue.find(name)->second.id);

@@ -42,8 +42,9 @@ class SlurmExecutor final : public Executor {
     int queued = 0;
     // Nothing once it has ended without saying whether the job was queued.
     std::optional<Subprocess> sbatch;
-    // When sbatch was last seen not to be asleep, or when it ended so.
-    Instant seen;
+    Instant seen_awake;
+    // When it ended so, and from when a listing is wanted.
+    Instant lost;
     Instant look_from;
   };
 
