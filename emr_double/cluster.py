@@ -114,7 +114,8 @@ class Cluster:
             try:
                 with (directory / "output").open("wb") as output:
                     step.process = subprocess.Popen(
-                        step.words,
+                        # Under nohup, the double has signals ignored that no node would.
+                        ["env", "--default-signal", "--", *step.words],
                         cwd=directory,
                         env=self.environment | place,
                         stdin=subprocess.DEVNULL,

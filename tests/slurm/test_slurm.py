@@ -218,7 +218,7 @@ def test_pending_and_running_tasks_are_adopted_with_their_places(hf, slurm, site
     site.write(a={"run": GATED, "for_each": {"range": [1, 8]}, "cpus": 4, "pack": 2})
     crash(hf.start_gated("run", jobs=2))
     leader = hf.start("resume")
-    until(lambda: hf.status()["leader"] and "to start it" in waiting_for(hf))
+    until(lambda: hf.status()["leader"] and "to start job" in waiting_for(hf))
     hf.open_gate()
     assert finish(leader) == 0
     assert len(hf.lines("starts")) == 8
