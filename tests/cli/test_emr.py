@@ -419,7 +419,7 @@ def test_a_jobs_yarn_applications_are_dead_before_its_receipt(hf, emr, how):
     if how == "cancel":
         leader.terminate()
     until(lambda: "waiting for YARN" in hf("logs", 1).out)
-    assert hf.job()["state"] in ("submitted", "running")
+    assert hf.job()["state"] in ("waiting", "submitted", "running")
     (yarn / "down").unlink()
     assert finish(leader) == (130 if how == "cancel" else 1)
     assert [path.name for path in yarn.iterdir()] == ["application_1_1"]

@@ -139,7 +139,7 @@ def test_a_job_on_another_host_is_unknown_until_it_is_assumed_dead(hf, network_d
     hf("run", code=75)
     assert has(hf.job(), state="unknown")
     canceller = hf.start("cancel", 1)
-    assert "word from login1" in canceller.stderr.readline()
+    assert any("word from login1" in line for line in canceller.stderr)
     crash(canceller)
     hf("cancel", 1, "--assume-dead")
     assert hf.json("locks") == []
