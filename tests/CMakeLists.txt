@@ -3,7 +3,7 @@ find_package(GTest REQUIRED)
 file(GLOB sources CONFIGURE_DEPENDS unit/*.cpp)
 add_executable(unit_tests ${sources})
 target_compile_options(unit_tests PRIVATE -O0)
-target_link_libraries(unit_tests PRIVATE engine ledger report executors_emr executors_slurm
+target_link_libraries(unit_tests PRIVATE intake ledger report executors_emr executors_slurm
                                          GTest::gmock GTest::gtest_main)
 
 add_executable(s3_store_tests aws/s3_store_test.cpp)

@@ -13,6 +13,7 @@
 #include <tuple>
 
 #include "base/error.h"
+#include "base/host.h"
 
 namespace holdfast {
 namespace {
@@ -148,7 +149,8 @@ std::optional<FileInfo> fresh_file_info(const std::string& path) {
     // "No such file" is remembered until its directory, which may be just as new, is read again.
     const std::string parent = parent_of(path);
     const auto above = parent == path ? std::nullopt : fresh_file_info(parent);
-    if (above && above->directory && access(parent.c_str(), R_OK) == 0) list_directory(parent);
+    if (!above || !above->directory || !on_network_file_system(parent)) return file_info(path);
+    if (access(parent.c_str(), R_OK) == 0) list_directory(parent);
     // FUSE forgets it only for a call that would make the file. No directory can be linked.
     std::ignore = link("/", path.c_str());
   }

@@ -3,6 +3,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <algorithm>
+
 #include "base/message.h"
 #include "base/process.h"
 
@@ -13,15 +15,14 @@ constexpr Duration kRestartDelay = 2s;
 
 }  // namespace
 
-Intakes::Intakes(Project& project, bool until_drained)
-    : project_(project), until_drained_(until_drained) {
-  try {
-    if (!file_info(project.file_path())) return;
-    for (const Intake& intake : project.file().intakes) readers_.push_back({intake.name});
-  } catch (const Error& error) {
-    // Queued runs have their own definitions.
-    say(fmt::format("warning: {}. No intake is read until that is mended and serve is restarted",
-                    error.what()));
+void Intakes::update(const std::vector<Intake>& intakes) {
+  // A reader that is dropped ends by itself, once nobody listens to it.
+  std::list<Reader> old = std::exchange(readers_, {});
+  for (const Intake& intake : intakes) {
+    const std::string queue = fmt::format("{} {}", intake.queue_url, intake.region);
+    const auto same = std::ranges::find(old, intake.name, &Reader::name);
+    readers_.push_back(same != old.end() && same->queue == queue ? std::move(*same)
+                                                                 : Reader{intake.name, queue});
   }
 }
 

@@ -19,7 +19,11 @@ inline constexpr std::string_view kDrained = "drained";
 class Intakes {
  public:
   // With `until_drained`, a reader ends once its queue is empty.
-  Intakes(Project& project, bool until_drained);
+  Intakes(const Project& project, bool until_drained)
+      : project_(project), until_drained_(until_drained) {}
+
+  // Has these read, and no others.
+  void update(const std::vector<Intake>& intakes);
 
   // Passes on what they say, and replaces any that has died. With `until_drained`, that is an
   // Error.
@@ -32,6 +36,8 @@ class Intakes {
  private:
   struct Reader {
     std::string name;
+    // What it cannot change by itself: its queue and region.
+    std::string queue;
     pid_t pid = 0;
     // Empty while it is not running.
     Fd output;

@@ -55,8 +55,13 @@ void Narrator::attempt_ended(const Run& run, const Job& job, const Attempt& atte
 void Narrator::action_ended(const Run& run, const Action& action, const Tally& tally) {
   if (!detailed(run.id)) return;
   const std::string jobs = count_of(tally.total, "job");
-  if (tally.failed == 0) {
-    tell(run.id, fmt::format("{} succeeded: {}", action.name, jobs), Tone::good);
+  if (tally.reused > 0 && tally.reused == tally.total) {
+    tell(run.id, fmt::format("{} reused{}", action.name, action.for_each ? ": " + jobs : ""),
+         Tone::good);
+  } else if (tally.failed == 0) {
+    const std::string reused =
+        tally.reused > 0 ? fmt::format(", {} of them reused", tally.reused) : "";
+    tell(run.id, fmt::format("{} succeeded: {}{}", action.name, jobs, reused), Tone::good);
   } else {
     tell(run.id, fmt::format("{}: {} of {} failed", action.name, tally.failed, jobs), Tone::bad);
   }
@@ -93,7 +98,7 @@ void Narrator::tell_of_job(const JobKey& job, const std::string& text, Tone tone
 
 void Narrator::tell(RunId run, const std::string& text, Tone tone) {
   if (style_ == Style::silent || style_ == Style::failed_runs) return;
-  const std::string subject = detailed(run) ? "" : fmt::format("run {}: ", run);
+  const std::string subject = detailed(run) || run == 0 ? "" : fmt::format("run {}: ", run);
   screen_.write_line(
       fmt::format("{} {}{}", format_clock(wall_now()), subject, screen_.tint(text, tone)));
 }

@@ -1,9 +1,10 @@
 #include "cli/outcome.h"
 
-#include <deque>
+#include <algorithm>
 #include <thread>
 
 #include "base/message.h"
+#include "cli/failures.h"
 #include "cli/output.h"
 #include "report/describe.h"
 #include "report/json.h"
@@ -12,46 +13,6 @@ namespace holdfast {
 namespace {
 
 constexpr std::size_t kMostFailuresShown = 5;
-constexpr std::size_t kTailLines = 15;
-constexpr std::size_t kTailBytes = 4096;
-
-// Drops the escape sequences with which programs colour their output.
-std::string without_colour(std::string_view line) {
-  std::string plain;
-  for (std::size_t start = 0; (start = line.find("\033[")) != std::string_view::npos;) {
-    plain += line.substr(0, start);
-    const std::size_t end = line.find_first_not_of("0123456789;", start + 2);
-    line.remove_prefix(end == std::string_view::npos ? line.size() : end + 1);
-  }
-  return plain.append(line);
-}
-
-std::deque<std::string> log_tail(JobStore& store, const Token& token) {
-  std::deque<std::string> lines;
-  try {
-    const std::string bytes = store.read_log(token, std::nullopt, kTailBytes);
-    for (std::string_view rest = bytes; !rest.empty();) {
-      lines.push_back(printable(without_colour(take_line(rest))));
-      if (lines.size() > kTailLines) lines.pop_front();
-    }
-  } catch (const Error& error) {
-    lines.emplace_back(error.what());
-  }
-  return lines;
-}
-
-std::string describe_failure(Project& project, const Run& run, const Job& job) {
-  std::string text = fmt::format("\n{} failed", job_label(job.key));
-  if (job.attempts > 1) text += fmt::format(" {} times", job.attempts);
-  text += fmt::format(" ({})\n", describe(job.failure.value_or(Failure{})));
-  const auto attempts = project.ledger().jobs().attempts(job.key);
-  if (attempts.empty()) return text;
-  for (const auto& line :
-       log_tail(project.job_store(run, attempts.back()), attempts.back().token)) {
-    text += fmt::format("  | {}\n", line);
-  }
-  return text;
-}
 
 std::string advice(const Project& project, const Run& run, const std::vector<Job>& failures) {
   std::string text;
@@ -82,34 +43,22 @@ Exit exit_for(RunState state) {
 Exit report_outcome(Project& project, const Run& run) {
   const Exit exit = exit_for(run.state());
   if (project.json()) print_run_json(project, run);
-  if (exit == Exit::ok && project.quiet()) return exit;
+  const bool silent = exit == Exit::ok && project.quiet();
+  if (silent && !run.ending) return exit;
 
-  Census census;
-  std::vector<Job> failures;
-  project.reporter().summarise(
-      run, 0, [&](const Action* /*action*/, const Job& job, std::size_t count) {
-        census.add(job.state, count);
-        if (job.state == JobState::failed && failures.size() < kMostFailuresShown) {
-          failures.push_back(job);
-        }
-      });
-  std::string details;
-  for (const Job& job : failures) details += describe_failure(project, run, job);
-  if (census.of(JobState::failed) > failures.size()) {
-    details +=
-        fmt::format("\n{} more failed; see: {}\n", census.of(JobState::failed) - failures.size(),
-                    project.command(fmt::format("status {}", run.id)));
-  }
-  if (!details.empty()) write_to_stderr(details + "\n");
+  const Failures failures{project, run, kMostFailuresShown};
+  // A hook that fails may be the one that was to tell somebody.
+  if (silent && std::ranges::none_of(failures.shown, &Job::hook)) return exit;
+  if (!failures.text.empty()) write_to_stderr(failures.text + "\n");
   if (!project.json()) {
     const auto began = run.resumed ? run.resumed : run.started;
     const std::string took =
         run.ended && began ? " after " + format_duration(*run.ended - *began) : "";
-    print_line(
-        fmt::format("run {} {}{}: {}", run.id, name_of(run.state()), took, census.describe()));
+    print_line(fmt::format("run {} {}{}: {}", run.id, name_of(run.state()), took,
+                           failures.census.describe()));
   }
   flush_output();
-  write_to_stderr(advice(project, run, failures));
+  write_to_stderr(advice(project, run, failures.shown));
   return exit;
 }
 

@@ -37,7 +37,7 @@ Instant Progress::update(const LedRun& run) {
   if (now < next_draw_) return next_draw_;
   if (!began_) {
     began_ = now;
-    done_at_start_ = run.tally().succeeded + run.tally().failed;
+    done_at_start_ = run.tally().done() - run.tally().reused;
   }
   Strings block{headline(run, now)};
   const auto jobs = run.running();
@@ -51,7 +51,7 @@ Instant Progress::update(const LedRun& run) {
 
 std::string Progress::headline(const LedRun& run, Instant now) const {
   const Tally tally = run.tally();
-  const std::size_t done = tally.succeeded + tally.failed;
+  const std::size_t done = tally.done();
   const std::size_t width = std::clamp<std::size_t>(screen_.columns() / 4, 5, 30);
   const std::size_t filled = std::min(width, width * done / std::max<std::size_t>(tally.total, 1));
   std::string line =
@@ -64,9 +64,10 @@ std::string Progress::headline(const LedRun& run, Instant now) const {
   const Duration elapsed = now - began_.value_or(now);
   line += ", " + whole_seconds(elapsed);
   if (run.record().stored_state == RunState::cancelling) return line + ", cancelling";
-  if (done > done_at_start_ && done < tally.total && elapsed >= 1s) {
+  const std::size_t ran = done - tally.reused;
+  if (ran > done_at_start_ && done < tally.total && elapsed >= 1s) {
     const double jobs_to_go = static_cast<double>(tally.total - done);
-    const auto left = elapsed * (jobs_to_go / static_cast<double>(done - done_at_start_));
+    const auto left = elapsed * (jobs_to_go / static_cast<double>(ran - done_at_start_));
     line += fmt::format(", about {} left", whole_seconds(std::chrono::ceil<Duration>(left) + 1s));
   }
   return line;

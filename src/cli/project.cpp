@@ -2,6 +2,8 @@
 
 #include <unistd.h>
 
+#include <algorithm>
+
 #include "cli/cloud.h"
 #include "pipeline/read_file.h"
 #include "worker/process_tree.h"
@@ -75,6 +77,14 @@ Run Project::request() const {
     run.params[assignment.substr(0, equals)] = assignment.substr(equals + 1);
   }
   return run;
+}
+
+Blueprint Project::blueprint() {
+  Choice choice{.only = settings_.flag("only"),
+                .force = settings_.flag("force"),
+                .items = settings_.all("item")};
+  if (!std::ranges::all_of(choice.items, is_text)) throw settings_.wrong("item", "UTF-8 text");
+  return {file(), file_path_, targets_or_default(file(), operands_), choice};
 }
 
 Cloud& Project::cloud() {

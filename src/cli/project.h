@@ -5,6 +5,7 @@
 #include <string>
 
 #include "cli/settings.h"
+#include "engine/draft.h"
 #include "ledger/sqlite_ledger.h"
 #include "locks/lock_directory.h"
 #include "ports/job_store.h"
@@ -43,6 +44,8 @@ class Project {
   [[nodiscard]] RunOptions run_options() const;
   // A new run as this command asks for it.
   [[nodiscard]] Run request() const;
+  // What it is to do: the operands, as --only, --item and --force have them.
+  Blueprint blueprint();
   Cloud& cloud();
   // The store of a run's jobs on `spec`, or of its local ones if that is null.
   JobStore& job_store(const RunOptions& options, const ExecutorSpec* spec = nullptr);

@@ -7,6 +7,7 @@
 #include "base/host.h"
 #include "base/message.h"
 #include "cli/cloud.h"
+#include "cli/failures.h"
 #include "executors/emr/emr_executor.h"
 #include "executors/emr/pool_rules.h"
 #include "executors/slurm/slurm_executor.h"
@@ -91,6 +92,12 @@ Shipment RealMachine::ship(JobStore& store, const std::string& ledger, const std
   store.put(Part::file, shipment.name, bytes);
   shipped_[{&store, path}] = {info, shipment, now() + kShippedFor};
   return shipment;
+}
+
+std::string RealMachine::summary(const Run& run) {
+  constexpr std::size_t kMostShown = 20;
+  const std::string text = Failures{project_, run, kMostShown}.text;
+  return text.empty() ? text : text.substr(1);
 }
 
 Executor& RealMachine::open_executor(const ExecutorSpec& spec) {

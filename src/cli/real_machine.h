@@ -25,6 +25,7 @@ class RealMachine final : public Machine {
   Answer<OutputState> look_at(const std::string& path, Instant since) override;
   std::string read_lines(const std::string& path) override;
   Shipment ship(JobStore& store, const std::string& ledger, const std::string& path) override;
+  std::string summary(const Run& run) override;
   JobStore& job_store(const RunOptions& options, const ExecutorSpec* spec) override {
     return project_.job_store(options, spec);
   }

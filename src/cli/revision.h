@@ -25,6 +25,7 @@ class Reviser {
   PipelineFile other_file_;
   std::unique_ptr<Blueprint> blueprint_;
   RecipeId recipe_ = 0;
+  Strings redo_;
 };
 
 }  // namespace holdfast

@@ -66,21 +66,27 @@ std::vector<Obstacle> find_obstacles(Ledger& ledger, const Run& run, const Strin
   return obstacles;
 }
 
-std::variant<Admitted, Blocked> admit(const Services& services, Run run,
-                                      std::shared_ptr<const Plan> plan, const Strings& names) {
-  Ledger& ledger = services.ledger;
-  ensure(ledger.in_transaction());
-  if (auto obstacles = find_obstacles(ledger, run, names); !obstacles.empty()) {
+std::variant<std::unique_ptr<LockFile>, Blocked> take_lock_file(const Services& services,
+                                                                const Run& run,
+                                                                const Strings& names) {
+  ensure(services.ledger.in_transaction());
+  if (auto obstacles = find_obstacles(services.ledger, run, names); !obstacles.empty()) {
     return Blocked{std::move(obstacles)};
   }
   services.machine.job_store(run.options, nullptr).prepare();
-  std::unique_ptr<LockFile> lock_file;
-  if (!names.empty()) {
-    auto taken = services.lock_files.take(run, names);
-    if (auto* foreign = std::get_if<ForeignLock>(&taken)) return Blocked{{}, std::move(*foreign)};
-    lock_file = std::get<std::unique_ptr<LockFile>>(std::move(taken));
-    run.lock_files = lock_file->identities();
-  }
+  if (names.empty()) return nullptr;
+  auto taken = services.lock_files.take(run, names);
+  if (auto* foreign = std::get_if<ForeignLock>(&taken)) return Blocked{{}, std::move(*foreign)};
+  return std::get<std::unique_ptr<LockFile>>(std::move(taken));
+}
+
+std::variant<Admitted, Blocked> admit(const Services& services, Run run,
+                                      std::shared_ptr<const Plan> plan, const Strings& names) {
+  Ledger& ledger = services.ledger;
+  auto taken = take_lock_file(services, run, names);
+  if (auto* blocked = std::get_if<Blocked>(&taken)) return std::move(*blocked);
+  auto lock_file = std::get<std::unique_ptr<LockFile>>(std::move(taken));
+  if (lock_file) run.lock_files = lock_file->identities();
 
   const Time now = services.machine.time();
   run.stored_state = RunState::running;

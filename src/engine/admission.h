@@ -5,10 +5,18 @@
 #include <variant>
 #include <vector>
 
-#include "engine/led_run.h"
+#include "engine/services.h"
 
 // Taking a run's locks: all or none, in the ledger and as a lock file.
 namespace holdfast {
+
+// A run that holds its locks, and names this process as its leader.
+struct Admitted {
+  Run run;
+  std::shared_ptr<const Plan> plan;
+  // Null if the run takes no locks.
+  std::unique_ptr<LockFile> lock_file;
+};
 
 // A run that holds some of the wanted locks, or is ahead in line for them.
 struct Obstacle {
@@ -39,6 +47,12 @@ struct Blocked {
 // What stands between `run` and these locks. Queued runs count only while there is a `serve` to
 // run them. Changes nothing.
 std::vector<Obstacle> find_obstacles(Ledger& ledger, const Run& run, const Strings& names);
+
+// The lock file for `names`, or null for none, unless they cannot be had. The caller must then
+// hold them in the ledger, in the open transaction.
+std::variant<std::unique_ptr<LockFile>, Blocked> take_lock_file(const Services& services,
+                                                                const Run& run,
+                                                                const Strings& names);
 
 // Unless it is blocked, makes `run` this process's, running, and the holder of `names`, in the open
 // transaction. A run with no id is added. Throws an Error, with the ledger unchanged, if its job

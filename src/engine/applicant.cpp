@@ -78,7 +78,8 @@ std::optional<Run> Applicant::current(Engine& engine) {
     state_ = cancelled ? State{Entered{run()}} : State{Taken{run()}};
     return std::nullopt;
   }
-  if (!latest || (!in_line_ && (!can_resume(*latest) || (latest->ended && !terms_.reopen_ended)))) {
+  if (!latest || (!in_line_ && (!can_resume(*latest, !draft_.redo.empty()) ||
+                                (latest->ended && !terms_.reopen_ended)))) {
     state_ = Taken{run()};
     return std::nullopt;
   }
@@ -95,7 +96,7 @@ bool Applicant::still_ours(const Run& latest) const {
 void Applicant::enter(Engine& engine, Admitted admitted) {
   const RunId id = admitted.run.id;
   if (run() == 0) bind_key(services_.ledger, draft_, id);
-  if (resuming_) services_.ledger.jobs().reopen(id);
+  if (resuming_) reopen_jobs(services_.ledger, admitted.run, draft_);
   draft_.run.id = id;
   state_ = Entered{id};
   engine.lead(std::move(admitted));

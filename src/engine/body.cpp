@@ -12,18 +12,21 @@ namespace holdfast {
 namespace {
 
 Body make_body(const BodyParts& parts) {
-  const auto& [ledger, run, plan, action, attempt] = parts;
+  const auto& [ledger, run, plan, action, attempt, values, summary] = parts;
   const std::string& item = attempt.job.item;
-  Body body{.version = attempt.version,
-            .directory = parent_of(run.file),
-            .command = command_line(action, run.params, item),
-            .variables = job_variables(plan, action, run.params, item),
-            .outputs = output_paths(action, run.params, item),
-            .timeout = action.timeout};
-  body.variables.insert(body.variables.end(),
-                        {fmt::format("HOLDFAST_RUN={}", run.id), "HOLDFAST_ACTION=" + action.name,
-                         fmt::format("HOLDFAST_ATTEMPT={}", attempt.number),
-                         "HOLDFAST_STARTED=" + format_utc(run.started.value_or(run.created))});
+  Body body{
+      .version = attempt.version,
+      .directory = parent_of(run.file),
+      .command = with_secrets(command_line(action, run.params, item), action, run.params, item),
+      .variables = job_variables(plan, action, run.params, values, item),
+      .outputs = output_paths(action, run.params, item),
+      .timeout = action.timeout};
+  body.variables.insert(
+      body.variables.end(),
+      {fmt::format("HOLDFAST_RUN={}", run.id), "HOLDFAST_ACTION=" + action.name,
+       fmt::format("HOLDFAST_ATTEMPT={}", attempt.number),
+       "HOLDFAST_STARTED=" + format_utc(run.started.value_or(run.created)),
+       run.ending ? "HOLDFAST_RESULT=" + name_of(*run.ending) : "HOLDFAST_RESULT"});
   for (const std::string& output : body.outputs) {
     if (in_s3(output) && S3Url::parse(output).value_or(S3Url{}).key.empty()) {
       throw usage_error("the output {} is not s3://BUCKET/KEY", output);
@@ -44,6 +47,7 @@ Body make_local_body(const BodyParts& parts) {
   Body body = make_body(parts);
   body.params = run_prefix(parts.ledger, parts.run.id);
   if (!parts.run.message.empty()) body.message = body.params;
+  if (parts.summary) body.summary = body.params;
   return body;
 }
 
@@ -53,6 +57,7 @@ Body make_remote_body(const BodyParts& parts, const Executor& executor, Machine&
   Body body = make_body(parts);
   body.params = encode_params(parts.run.params);
   body.message = parts.run.message;
+  body.summary = parts.summary;
   body.job = stable_hash(fmt::format("{} {}\n{}\n{}", run_prefix(parts.ledger, job.run),
                                      format_utc(parts.run.created), job.action, job.item));
   if (executor.shares_files()) return body;

@@ -12,6 +12,10 @@ struct BodyParts {
   const Plan& plan;
   const Action& action;
   const Attempt& attempt;
+  // What its needs pass on.
+  const Params& values;
+  // Only for a hook.
+  const std::optional<std::string>& summary;
 };
 
 Body make_local_body(const BodyParts& parts);

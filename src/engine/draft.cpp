@@ -11,10 +11,13 @@ namespace {
 constexpr std::size_t kLongestKey = 1024;
 
 // Stored with each key, so this is part of the ledger's format.
-std::int64_t request_hash(const Recipe& recipe, const Params& params) {
+std::int64_t request_hash(const Blueprint& blueprint, const Params& params) {
+  const Recipe& recipe = blueprint.recipe;
   FieldWriter out;
   out.add("", recipe.file.substr(recipe.file.rfind('/') + 1)).add_each("", recipe.targets);
   for (const auto& [name, value] : params) out.add(name, value);
+  if (blueprint.plan->choice.only) out.add("--only", "");
+  out.add_each("--item", blueprint.plan->choice.items);
   return stable_hash(out.finish());
 }
 
@@ -23,6 +26,11 @@ Draft checked(const Blueprint& blueprint, Run run) {
   run.targets = blueprint.recipe.targets;
   try {
     count_jobs(*blueprint.plan, run.params);
+    check_chosen_items(*blueprint.plan, run.params);
+    for (const Plan& hooks : blueprint.plan->hooks) {
+      count_jobs(hooks, run.params);
+      lock_names(hooks, run.params);
+    }
     Strings locks = lock_names(*blueprint.plan, run.params);
     return {std::move(run), std::move(locks)};
   } catch (const Mistake& mistake) {
@@ -32,14 +40,16 @@ Draft checked(const Blueprint& blueprint, Run run) {
 
 }  // namespace
 
-Blueprint::Blueprint(const PipelineFile& pipeline_file, std::string path, Strings targets)
+Blueprint::Blueprint(const PipelineFile& pipeline_file, std::string path, Strings targets,
+                     const Choice& choice)
     : file(pipeline_file),
-      plan(std::make_shared<const Plan>(make_plan(file, targets))),
+      plan(std::make_shared<const Plan>(make_plan(file, targets, choice))),
+      params(declared_for(file, targets, *plan)),
       recipe{std::move(path), std::move(targets), encode_plan(*plan), !plan->executors.empty()} {}
 
 Draft draft_run(const Blueprint& blueprint, Run request) {
-  const std::int64_t given = request_hash(blueprint.recipe, request.params);
-  request.params = resolve_params(blueprint.file, std::move(request.params));
+  const std::int64_t given = request_hash(blueprint, request.params);
+  request.params = resolve_params(blueprint.params, blueprint.file.path, std::move(request.params));
   Draft draft = checked(blueprint, std::move(request));
   if (const auto& key = draft.run.key) {
     if (key->empty() || key->size() > kLongestKey || !is_text(*key) ||
@@ -47,14 +57,14 @@ Draft draft_run(const Blueprint& blueprint, Run request) {
       throw usage_error("a key must be 1 to {} bytes of UTF-8 text, on one line", kLongestKey);
     }
     draft.key = {
-        .key = *key, .given = given, .resolved = request_hash(blueprint.recipe, draft.run.params)};
+        .key = *key, .given = given, .resolved = request_hash(blueprint, draft.run.params)};
   }
   return draft;
 }
 
 Draft redraft_run(const Blueprint& blueprint, Run run) {
-  for (const auto& [name, parameter] : blueprint.file.params) {
-    if (run.params.contains(name)) continue;
+  for (const auto& [name, parameter] : blueprint.params) {
+    if (run.params.contains(name) || parameter.optional) continue;
     if (!parameter.default_value) {
       throw Mistake{parameter.where, "parameter '{}' is new since run {}; give it a default", name,
                     run.id}

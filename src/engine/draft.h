@@ -14,10 +14,11 @@ namespace holdfast {
 // Some targets of a file, planned once for any number of runs.
 struct Blueprint {
   // `file` must outlive this. `path` is its absolute path.
-  Blueprint(const PipelineFile& file, std::string path, Strings targets);
+  Blueprint(const PipelineFile& file, std::string path, Strings targets, const Choice& choice = {});
 
   const PipelineFile& file;
   std::shared_ptr<const Plan> plan;
+  Parameters params;
   Recipe recipe;
 };
 
@@ -26,6 +27,8 @@ struct Draft {
   Run run;
   Strings locks;
   std::optional<KeyUse> key;
+  // For a resumed run, the actions whose jobs run again even if they succeeded.
+  Strings redo;
 };
 
 // `request` has the parameters as they were given, and whatever else the user chose.

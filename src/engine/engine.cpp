@@ -32,21 +32,21 @@ void Engine::work_on(LedRun& run, Work work) {
 
 void Engine::lead(Admitted admitted) {
   drop(admitted.run.id);
-  insert(std::move(admitted), LedRun::Role::lead);
+  work_on(insert(std::move(admitted), LedRun::Role::lead), &LedRun::advance);
 }
 
 bool Engine::collect(const Run& run, LedRun::Role role) {
   if (runs_.contains(run.id)) return false;
-  insert({run, plan_of(run.recipe)}, role);
+  work_on(insert({run, plan_of(run.recipe)}, role), &LedRun::advance);
   return true;
 }
 
-void Engine::insert(Admitted admitted, LedRun::Role role) {
+LedRun& Engine::insert(Admitted admitted, LedRun::Role role) {
   const RunId id = admitted.run.id;
   LedRun& run = runs_.try_emplace(id, services_, lanes_, std::move(admitted), role).first->second;
   wake(id);
-  work_on(run, &LedRun::advance);
   again_ = true;
+  return run;
 }
 
 void Engine::drop(RunId id) {
@@ -147,7 +147,9 @@ void Engine::commit() {
     const auto [rank, run] = *entry++;
     run->committed();
     if (run->over()) {
+      auto successor = run->successor();
       drop(rank.run);
+      if (successor) insert(std::move(*successor), LedRun::Role::succeed);
       again_ = true;
     } else if (run->dormant()) {
       alarms_.emplace(run->next_event(), rank.run);

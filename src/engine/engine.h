@@ -63,7 +63,7 @@ class Engine {
   std::shared_ptr<const Plan> plan_of(RecipeId recipe);
 
  private:
-  void insert(Admitted admitted, LedRun::Role role);
+  LedRun& insert(Admitted admitted, LedRun::Role role);
   void wake(RunId id);
   void listen();
   // Does `work` on a run that can be worked on, and makes any failure but the ledger's that run's

@@ -25,12 +25,13 @@ std::vector<Part> litter_of(const Flight& flight, const Verdict& verdict) {
 
 }  // namespace
 
-Flights::Flights(const Services& services, const Run& run, const Plan& plan,
-                 const LockFile* lock_file, OnVerdict on_verdict)
+Flights::Flights(const Services& services, const Run& run, const Plan& plan, Reuse& reuse,
+                 OnVerdict on_verdict)
     : services_(services),
       run_(run),
       plan_(plan),
-      lock_file_(lock_file),
+      reuse_(reuse),
+      inheritance_(services, run, plan, reuse),
       on_verdict_(std::move(on_verdict)),
 
       directory_(parent_of(run.file)) {}
@@ -109,16 +110,25 @@ bool Flights::open_store(const Lane& lane) {
   auto link = links_.find(&lane);
   if (link == links_.end()) {
     JobStore& store = lane.store(run_.options);
+    if (run_.ending && !summary_) summary_ = services_.machine.summary(run_);
     if (lane.name() == kLocalExecutor) {
       const std::string name = run_prefix(services_.ledger.id(), run_.id);
       store.put(Part::params, name, encode_params(run_.params));
       if (!run_.message.empty()) store.put(Part::message, name, run_.message);
+      if (summary_) store.put(Part::summary, name, *summary_);
     } else {
       store.prepare();
     }
     link = links_.emplace(&lane, store).first;
   }
   return link->second.is_open() || link->second.open(services_.machine);
+}
+
+void Flights::tidy_store(JobStore& store) const {
+  const std::string name = run_prefix(services_.ledger.id(), run_.id);
+  store.remove(Part::params, name);
+  if (!run_.message.empty()) store.remove(Part::message, name);
+  if (run_.ending) store.remove(Part::summary, name);
 }
 
 Wait Flights::store_wait(const Lane& lane) const {
@@ -129,16 +139,16 @@ Wait Flights::store_wait(const Lane& lane) const {
 void Flights::stage(Job job, StepId step, Lane& lane) {
   ++job.version;
   job.wait = {};
-  Attempt attempt{
-      .job = job.key,
-      .version = job.version,
-      .number = job.attempts + 1,
-      .token = make_token(services_.ledger.id(), run_.id, services_.machine.random()),
-      .executor = plan_.steps[step].action->executor,
-      .site = lane.executor().site(),
-      .store = links_.at(&lane).identity(),
-      // Always after the run was resumed, whatever the clock does.
-      .issued = std::max(services_.machine.time(), run_.resumed.value_or(Time{}) + 1us)};
+  Attempt attempt{.job = job.key,
+                  .version = job.version,
+                  .number = job.attempts + 1,
+                  .token = make_token(services_.ledger.id(), run_.id, services_.machine.random()),
+                  .executor = plan_.steps[step].action->executor,
+                  .site = lane.executor().site(),
+                  .store = links_.at(&lane).identity(),
+                  // Always after the run was resumed, whatever the clock does.
+                  .issued = std::max(services_.machine.time(), run_.resumed.value_or(Time{}) + 1us),
+                  .basis = reuse_.basis_of(step, job.key.item)};
   services_.ledger.jobs().save(job);
   services_.ledger.jobs().add_attempt(attempt);
   Flight& flight = add({std::move(job), std::move(attempt), step, &lane});
@@ -176,8 +186,10 @@ void Flights::hand_over() {
 }
 
 bool Flights::put_body(Flight& flight) {
-  const BodyParts parts{services_.ledger.id(), run_, plan_, *action_of(flight), flight.attempt};
   try {
+    const Params values = inheritance_.values_for(flight.step.value(), flight.job.key.item);
+    const BodyParts parts{services_.ledger.id(), run_,   plan_,   *action_of(flight),
+                          flight.attempt,        values, summary_};
     const Body body =
         flight.lane->name() == kLocalExecutor
             ? make_local_body(parts)
@@ -272,6 +284,7 @@ void Flights::land(Flight& flight, Verdict verdict) {
   std::vector<Part> litter = litter_of(flight, verdict);
   if (flight.inquiry && flight.inquiry->receipt()) {
     attempt.started = flight.inquiry->receipt()->started;
+    take_values(verdict, *flight.inquiry->receipt(), run_.params);
   }
   const auto delay = charge(flight.job, attempt, std::move(verdict), action_of(flight), run_);
   if (delay > 0s) flight.job.wait.until = services_.machine.time() + *delay;
@@ -303,6 +316,10 @@ bool Flights::flush() {
   };
   for (Landing& landing : std::exchange(unwritten_, {})) {
     if (!write(landing.job, landing.attempt)) return false;
+    if (const Attempt& attempt = landing.attempt;
+        !attempt.token.empty() && attempt.verdict->outcome != Outcome::withdrawn) {
+      services_.ledger.results().record(run_.file, attempt);
+    }
     uncommitted_.push_back(std::move(landing));
   }
   return std::ranges::all_of(flights_, [&](auto& entry) {

@@ -10,6 +10,7 @@
 #include "engine/inquiry.h"
 #include "engine/services.h"
 #include "engine/store_link.h"
+#include "engine/values.h"
 #include "pipeline/plan.h"
 
 namespace holdfast {
@@ -43,11 +44,14 @@ class Flights {
   using OnVerdict = std::function<void(const Flight&, std::optional<Duration>)>;
 
   // All that is passed must outlive this.
-  Flights(const Services& services, const Run& run, const Plan& plan, const LockFile* lock_file,
+  Flights(const Services& services, const Run& run, const Plan& plan, Reuse& reuse,
           OnVerdict on_verdict);
   Flights(const Flights&) = delete;
   Flights& operator=(const Flights&) = delete;
   ~Flights();
+
+  // The one that jobs are to share from now on; null for none. It must outlive this.
+  void use_lock_file(const LockFile* lock_file) { lock_file_ = lock_file; }
 
   // Takes on the attempts that earlier leaders left open, and gives their jobs.
   std::set<JobKey> adopt(Lanes& lanes, const std::vector<Lane*>& planned, bool take_slots);
@@ -76,6 +80,9 @@ class Flights {
 
   // Records the end of a job that never had an attempt.
   void reject(Job job);
+  // Takes out of the store what open_store() put there for all the jobs.
+  void tidy_store(JobStore& store) const;
+
   // False if the run has another leader now, or another process has closed one of the attempts.
   [[nodiscard]] bool flush();
   // Clears up after, and announces, the verdicts that a commit has made durable.
@@ -110,7 +117,11 @@ class Flights {
   Services services_;
   const Run& run_;
   const Plan& plan_;
-  const LockFile* lock_file_;
+  Reuse& reuse_;
+  Inheritance inheritance_;
+  const LockFile* lock_file_ = nullptr;
+  // Only for hooks, once a store has been opened.
+  std::optional<std::string> summary_;
   OnVerdict on_verdict_;
   std::map<const Lane*, StoreLink> links_;
   std::string directory_;

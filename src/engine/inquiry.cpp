@@ -7,6 +7,7 @@
 #include "base/s3_url.h"
 #include "base/variant.h"
 #include "engine/judge.h"
+#include "engine/reuse.h"
 #include "engine/store_link.h"
 
 namespace holdfast {
@@ -185,7 +186,10 @@ std::optional<Verdict> Inquiry::judge(const Receipt& receipt) {
   const Executor& executor = lane_.executor();
   for (const OutputState& output : receipt.outputs) {
     const bool object = in_s3(output.path);
-    if (!object && !executor.shares_files()) continue;
+    if (!object && !executor.shares_files()) {
+      fingerprint(verdict.outputs, output.path, output);
+      continue;
+    }
     const auto answer = machine_.look_at(
         object ? output.path : path_from(subject_.directory, output.path), look_began_);
     const OutputState* seen = take(answer);
@@ -195,6 +199,8 @@ std::optional<Verdict> Inquiry::judge(const Receipt& receipt) {
                      .warnings = {"its outputs could not be verified: " + *new_doubt_}};
     if (seen == nullptr) return std::nullopt;
     std::string wrong = discrepancy(output, *seen, !executor.remote());
+    fingerprint(verdict.outputs, output.path,
+                output.kind == OutputState::Kind::unchecked ? *seen : output);
     if (wrong.empty()) continue;
     if (!out_of_patience("its outputs to show", lane_.store_lag())) return std::nullopt;
     verdict.outcome = Outcome::failed;

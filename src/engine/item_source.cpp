@@ -1,28 +1,38 @@
 #include "engine/item_source.h"
 
-#include "base/files.h"
 #include "pipeline/expand.h"
 #include "pipeline/limits.h"
 
 namespace holdfast {
 
-FoundItems find_items(const Services& services, const Run& run, const Action& action,
-                      std::size_t other_jobs) {
-  if (auto items = Items::known_ahead(action, run.params)) return {std::move(*items)};
-  const std::string path = lines_path(action, run.params);
-  if (const auto kept = services.ledger.jobs().lines(run.id, action.name, path)) {
-    return {Items::from_lines(*kept, path)};
+std::optional<Items> settled_items(JobBook* jobs, const Run& run, const Plan& plan, StepId step) {
+  if (auto items = known_items(plan, step, run.params)) return items;
+  const Action& origin = plan.origin_of(step);
+  const std::string path = lines_path(origin, run.params);
+  const auto kept = jobs == nullptr ? std::nullopt : jobs->lines(run.id, origin.name, path);
+  if (!kept) return std::nullopt;
+  return chosen_items(plan, Items::from_lines(*kept, path));
+}
+
+FoundItems find_items(Machine& machine, JobBook* jobs, const Run& run, const Plan& plan,
+                      StepId step, std::size_t other_jobs) {
+  FoundItems found;
+  if (auto items = settled_items(jobs, run, plan, step)) {
+    found.items = std::move(*items);
+  } else {
+    const std::string path = lines_path(plan.origin_of(step), run.params);
+    found.fresh_lines = machine.read_lines(path_from(parent_of(run.file), path));
+    Items all = Items::from_lines(*found.fresh_lines, path);
+    check_chosen_items(plan, run.params, &all);
+    found.repeats = all.repeats();
+    found.items = chosen_items(plan, std::move(all));
   }
-  std::string text = services.machine.read_lines(path_from(parent_of(run.file), path));
-  Items items = Items::from_lines(text, path);
-  if (other_jobs + items.size() > kMaxJobs) {
-    throw usage_error("{} takes the run past the limit of 10 million jobs", path);
+  const auto& each = plan.origin_of(step).for_each;
+  if (each && each->source == ItemSource::lines && other_jobs + found.items.size() > kMaxJobs) {
+    throw usage_error("{} takes the run past the limit of 10 million jobs",
+                      lines_path(plan.origin_of(step), run.params));
   }
-  if (items.repeats() > 0) {
-    services.observer.notice(run.id, fmt::format("{} has {}; each item runs once", path,
-                                                 count_of(items.repeats(), "repeated line")));
-  }
-  return {std::move(items), std::move(text)};
+  return found;
 }
 
 }  // namespace holdfast

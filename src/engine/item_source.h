@@ -1,7 +1,5 @@
 #pragma once
 
-#include <optional>
-
 #include "engine/services.h"
 #include "pipeline/items.h"
 
@@ -9,13 +7,19 @@ namespace holdfast {
 
 struct FoundItems {
   Items items;
-  // The text of a file of lines that was read just now, and must be kept in the ledger.
+  // The text of a file of lines that was read just now, and must be kept in the ledger, under the
+  // name of the step's origin.
   std::optional<std::string> fresh_lines;
+  // How many lines of it came twice.
+  std::size_t repeats = 0;
 };
 
-// The items of an action that has become ready. `other_jobs` is how many the run has besides. A
-// usage error means that the action can never run; any other Error, that this must be tried again.
-FoundItems find_items(const Services& services, const Run& run, const Action& action,
-                      std::size_t other_jobs);
+// The items of a step as far as they are known without reading a file. `jobs` may be null.
+std::optional<Items> settled_items(JobBook* jobs, const Run& run, const Plan& plan, StepId step);
+
+// The items of a step that has become ready. `other_jobs` is how many the run has besides. A
+// usage error means that the step can never run; any other Error, that this must be tried again.
+FoundItems find_items(Machine& machine, JobBook* jobs, const Run& run, const Plan& plan,
+                      StepId step, std::size_t other_jobs);
 
 }  // namespace holdfast

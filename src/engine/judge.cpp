@@ -4,6 +4,9 @@
 #include <csignal>
 #include <cstring>
 
+#include "base/s3_url.h"
+#include "engine/values.h"
+
 namespace holdfast {
 namespace {
 
@@ -79,6 +82,16 @@ std::optional<Duration> charge_failure(Job& job, const Action* action) {
 
 }  // namespace
 
+void take_values(Verdict& verdict, const Receipt& receipt, const Params& params) {
+  if (verdict.outcome != Outcome::succeeded) return;
+  try {
+    verdict.values = read_values(receipt.values, params);
+  } catch (const Error& error) {
+    verdict.outcome = Outcome::failed;
+    verdict.failure = {Reason::missing_output, error.what()};
+  }
+}
+
 Verdict verdict_from(const Receipt& receipt) {
   auto failure = failure_in(receipt);
   return {.outcome = failure ? Outcome::failed : Outcome::succeeded,
@@ -101,7 +114,7 @@ std::string discrepancy(const OutputState& left, const OutputState& seen, bool m
     return fmt::format("{} is not there", left.path);
   }
   if (left.kind != file) return "";
-  if (seen.etag != left.etag)
+  if (in_s3(left.path) && seen.stamp != left.stamp)
     return fmt::format("{} is not the object that the job left", left.path);
   if (may_grow ? seen.size >= left.size : seen.size == left.size) return "";
   return fmt::format("{} has {} bytes, not the {} that the job left", left.path, seen.size,
@@ -115,6 +128,7 @@ std::optional<Duration> charge(Job& job, Attempt& attempt, Verdict reached, cons
   attempt.open = false;
   job.state = JobState::waiting;
   job.wait = {};
+  const bool redo = std::exchange(job.redo, false);
   if (verdict.outcome == Outcome::withdrawn) {
     job.attempts = attempt.number - 1;
     if (job.attempts == 0) job.started.reset();
@@ -134,6 +148,8 @@ std::optional<Duration> charge(Job& job, Attempt& attempt, Verdict reached, cons
   job.warnings = verdict.warnings;
   job.started = attempt.started;
   job.ended = verdict.ended;
+  if (redo) return 0s;
+  job.values = verdict.values;
   if (verdict.outcome != Outcome::failed) {
     job.state = verdict.outcome == Outcome::succeeded ? JobState::succeeded : JobState::cancelled;
     return std::nullopt;

@@ -10,6 +10,8 @@ namespace holdfast {
 
 // What the receipt says. A success still needs its outputs to be seen.
 Verdict verdict_from(const Receipt& receipt);
+// Gives a success the values that its job passes on, or fails it if they cannot be read.
+void take_values(Verdict& verdict, const Receipt& receipt, const Params& params);
 
 // How an output differs from what the receipt says, in words; empty if it does not. A file that has
 // grown passes if `may_grow`: local jobs may append to one file side by side.

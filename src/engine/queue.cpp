@@ -53,11 +53,11 @@ void hand_to_queue(Ledger& ledger, Run run, const Strings& locks) {
   join_queue(ledger, run, locks);
 }
 
-bool can_resume(const Run& run) {
+bool can_resume(const Run& run, bool redoing) {
   const RunState state = run.state();
   if (run.refused) return false;
   return state == RunState::interrupted || state == RunState::failed ||
-         state == RunState::cancelled;
+         state == RunState::cancelled || (redoing && state == RunState::succeeded);
 }
 
 Run reopened(Run latest, const Draft& draft, RecipeId recipe, Time now) {
@@ -67,13 +67,22 @@ Run reopened(Run latest, const Draft& draft, RecipeId recipe, Time now) {
   latest.served = false;
   latest.assume_dead = false;
   latest.resumed = now;
+  if (latest.ended || !draft.redo.empty()) latest.ending.reset();
   latest.ended.reset();
   return latest;
 }
 
+void reopen_jobs(Ledger& ledger, const Run& run, const Draft& draft) {
+  // It was interrupted among its hooks, and only they are left.
+  if (run.ending) return;
+  ledger.jobs().reopen(run.id);
+  ledger.jobs().redo(run.id, draft.redo);
+}
+
 void requeue(Ledger& ledger, RecipeId recipe, const Draft& draft, Time now) {
-  hand_to_queue(ledger, reopened(draft.run, draft, recipe, now), draft.locks);
-  ledger.jobs().reopen(draft.run.id);
+  const Run run = reopened(draft.run, draft, recipe, now);
+  hand_to_queue(ledger, run, draft.locks);
+  reopen_jobs(ledger, run, draft);
   // It may still hold locks that those ahead of it wait for.
   ledger.runs().set_due(draft.run.id, Due::yes);
 }

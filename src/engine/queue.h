@@ -15,10 +15,12 @@ RunId enqueue(Ledger& ledger, RecipeId recipe, Draft draft);
 // Makes a run that was read in this transaction wait for `serve`, with no leader.
 void hand_to_queue(Ledger& ledger, Run run, const Strings& locks);
 
-// Whether `resume` can take the run.
-bool can_resume(const Run& run);
+// Whether `resume` can take the run, with --from if `redoing`.
+bool can_resume(const Run& run, bool redoing = false);
 // `latest` with the draft's definitions and options, and no longer ended. Writes nothing.
 Run reopened(Run latest, const Draft& draft, RecipeId recipe, Time now);
+// What goes with that, for `run` as reopened() gave it.
+void reopen_jobs(Ledger& ledger, const Run& run, const Draft& draft);
 // Reopens a run, drafted in this transaction, and hands it to `serve`.
 void requeue(Ledger& ledger, RecipeId recipe, const Draft& draft, Time now);
 

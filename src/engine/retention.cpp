@@ -32,8 +32,9 @@ std::size_t sweep_store(Ledger& ledger, JobStore& store, bool shared) {
   // A higher id may belong to a run whose first commit is under way.
   const RunId last = ledger.runs().last_id();
   std::size_t removed = 0;
-  for (const Part part : {Part::body, Part::claim, Part::receipt, Part::stop, Part::pulse,
-                          Part::params, Part::message, Part::manifest, Part::log}) {
+  for (const Part part :
+       {Part::body, Part::claim, Part::receipt, Part::stop, Part::pulse, Part::params,
+        Part::message, Part::summary, Part::manifest, Part::values, Part::log}) {
     Strings names = store.list(part);
     std::erase_if(names, [&](const std::string& name) {
       const auto run = run_of(name);

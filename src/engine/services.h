@@ -13,6 +13,9 @@ struct Tally {
   std::size_t total = 0;
   std::size_t succeeded = 0;
   std::size_t failed = 0;
+  std::size_t reused = 0;
+
+  [[nodiscard]] std::size_t done() const { return succeeded + failed + reused; }
 };
 
 // Hears what the engine does. Whatever it hears of an end is already on disk.
@@ -26,7 +29,7 @@ class Observer {
   virtual void job_changed(const Job& /*job*/) {}
   // `job` is as the verdict left it: final, or waiting for another attempt.
   virtual void attempt_ended(const Run& /*run*/, const Job& /*job*/, const Attempt& /*attempt*/) {}
-  // Only for actions with for_each.
+  // Only for actions with for_each, and those that were reused.
   virtual void action_ended(const Run& /*run*/, const Action& /*action*/, const Tally& /*tally*/) {}
   // The engine is done with the run: it has ended, or its dead leader's locks were released.
   virtual void run_left(const Run& /*run*/) {}

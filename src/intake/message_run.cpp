@@ -15,10 +15,10 @@ Draft draft_from(const Intake& intake, const Blueprint& blueprint, Run request,
     throw usage_error("its key, the field '{}', is missing or empty", intake.key);
   }
   request.key = fmt::format("{}/{}", intake.name, intake.key.empty() ? message.id : named->second);
-  for (const auto& [name, parameter] : blueprint.file.params) {
+  for (const auto& [name, parameter] : blueprint.params) {
     if (auto field = fields.extract(name)) {
       request.params.insert(std::move(field));
-    } else if (!parameter.default_value) {
+    } else if (!parameter.default_value && !parameter.optional) {
       throw usage_error("the field '{}' is missing or null, and that parameter has no default",
                         name);
     }

@@ -33,7 +33,7 @@ void parse_next(Rows& rows, Use use) {
 }  // namespace
 
 std::string to_column(const Strings& list) { return list.empty() ? "" : dump(list); }
-std::string to_column(const Params& params) { return dump(params); }
+std::string to_column(const Params& params) { return params.empty() ? "" : dump(params); }
 
 std::string to_column(const RunOptions& options) {
   json object;
@@ -57,6 +57,12 @@ void read_column(Rows& rows, RunOptions& options) {
       if (object.contains(key)) option = object[key].get<T>();
     });
   });
+}
+
+std::vector<Params> read_all_values(Rows rows) {
+  std::vector<Params> all;
+  while (rows.step()) read_column(rows, all.emplace_back());
+  return all;
 }
 
 }  // namespace holdfast

@@ -17,4 +17,7 @@ void read_column(Rows& rows, Strings& list);
 void read_column(Rows& rows, Params& params);
 void read_column(Rows& rows, RunOptions& options);
 
+// The first column of every row.
+std::vector<Params> read_all_values(Rows rows);
+
 }  // namespace holdfast

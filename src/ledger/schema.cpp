@@ -6,7 +6,7 @@ namespace holdfast {
 namespace {
 
 // Step N takes a ledger from format N to N + 1. A released step never changes. Times are Unix
-// microseconds. Lists and maps are JSON.
+// microseconds. A Moment is the number of commits so far. Lists and maps are JSON.
 constexpr std::array kMigrations{R"sql(
 CREATE TABLE ledger (
   id TEXT NOT NULL,
@@ -33,6 +33,7 @@ CREATE TABLE runs (
   served INTEGER NOT NULL,
   due INTEGER NOT NULL DEFAULT 0,
   assume_dead INTEGER NOT NULL,
+  ending TEXT,
   leader INTEGER NOT NULL,
   leader_host TEXT NOT NULL,
   leader_pid INTEGER NOT NULL,
@@ -108,6 +109,9 @@ CREATE TABLE jobs (
   deferrals INTEGER NOT NULL,
   false_starts INTEGER NOT NULL,
   memory_step INTEGER NOT NULL,
+  redo INTEGER NOT NULL,
+  reused_from INTEGER,
+  passed_on TEXT NOT NULL,
   waiting_for TEXT NOT NULL,
   waiting_until INTEGER,
   reason TEXT,
@@ -131,6 +135,10 @@ CREATE TABLE attempts (
   site TEXT NOT NULL,
   store TEXT NOT NULL,
   issued INTEGER NOT NULL,
+  began INTEGER NOT NULL,
+  place INTEGER NOT NULL,
+  definition INTEGER NOT NULL,
+  params INTEGER NOT NULL,
   started INTEGER,
   open INTEGER NOT NULL,
   outcome TEXT,
@@ -144,6 +152,32 @@ CREATE TABLE attempts (
   CHECK (outcome <> 'succeeded' OR (exit_code IS 0 AND ended IS NOT NULL))
 ) WITHOUT ROWID;
 CREATE UNIQUE INDEX one_open_attempt ON attempts (action, run, item) WHERE open = 1;
+
+CREATE TABLE results (
+  file INTEGER NOT NULL,
+  action TEXT NOT NULL,
+  item TEXT NOT NULL,
+  place INTEGER NOT NULL,
+  run INTEGER NOT NULL,
+  good INTEGER NOT NULL,
+  definition INTEGER NOT NULL,
+  params INTEGER NOT NULL,
+  began INTEGER NOT NULL,
+  ended INTEGER NOT NULL,
+  outputs INTEGER NOT NULL,
+  passed_on TEXT NOT NULL,
+  PRIMARY KEY (file, action, item, place)
+) WITHOUT ROWID;
+CREATE TABLE files_that_reuse (file INTEGER PRIMARY KEY);
+
+CREATE TABLE bookmarks (
+  file TEXT NOT NULL,
+  pipeline TEXT NOT NULL,
+  rule TEXT NOT NULL,
+  done_until INTEGER NOT NULL,
+  last_run INTEGER NOT NULL,
+  PRIMARY KEY (file, pipeline)
+) WITHOUT ROWID;
 )sql"};
 
 constexpr auto kFormat = static_cast<std::int64_t>(kMigrations.size());

@@ -7,10 +7,11 @@ namespace {
 
 constexpr std::string_view kJobColumns =
     "run, action, item, state, version, attempts, failures, deferrals, false_starts, memory_step, "
-    "waiting_for, waiting_until, exit_code, started, ended, reason, message, warnings";
+    "waiting_for, waiting_until, exit_code, started, ended, redo, reused_from, reason, message, "
+    "warnings, passed_on";
 constexpr std::string_view kAttemptColumns =
     "run, action, item, version, number, token, executor, site, store, issued, started, open, "
-    "outcome, exit_code, ended, peak_memory_kib, reason, message";
+    "place, definition, params, outcome, exit_code, ended, peak_memory_kib, reason, message";
 
 struct FailureColumns {
   std::optional<Reason> reason;
@@ -32,9 +33,10 @@ Job read_job(Rows& rows) {
   Job job;
   rows.into(job.key.run, job.key.action, job.key.item, job.state, job.version, job.attempts,
             job.failures, job.deferrals, job.false_starts, job.memory_step, job.wait.what,
-            job.wait.until, job.exit_code, job.started, job.ended);
+            job.wait.until, job.exit_code, job.started, job.ended, job.redo, job.reused_from);
   job.failure = read_failure(rows);
   read_column(rows, job.warnings);
+  read_column(rows, job.values);
   return job;
 }
 
@@ -44,7 +46,8 @@ std::vector<Attempt> read_attempts(Rows rows) {
     Attempt& attempt = attempts.emplace_back();
     rows.into(attempt.job.run, attempt.job.action, attempt.job.item, attempt.version,
               attempt.number, attempt.token, attempt.executor, attempt.site, attempt.store,
-              attempt.issued, attempt.started, attempt.open);
+              attempt.issued, attempt.started, attempt.open, attempt.basis.place,
+              attempt.basis.definition, attempt.basis.params);
     if (const auto outcome = rows.next<std::optional<Outcome>>()) {
       Verdict& verdict = attempt.verdict.emplace(Verdict{.outcome = *outcome});
       rows.into(verdict.exit_code, verdict.ended, verdict.peak_memory_kib);
@@ -64,27 +67,29 @@ bool SqlJobs::led_by(RunId run, LeaderId leader) {
 
 void SqlJobs::save(const Job& job) {
   static const std::string sql = fmt::format(
-      "REPLACE INTO jobs ({}) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+      "REPLACE INTO jobs ({}) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, "
+      "?)",
       kJobColumns);
   const auto [reason, message] = to_columns(job.failure);
   db_.write(sql.c_str(), job.key.run, job.key.action, job.key.item, job.state, job.version,
             job.attempts, job.failures, job.deferrals, job.false_starts, job.memory_step,
-            job.wait.what, job.wait.until, job.exit_code, job.started, job.ended, reason, message,
-            to_column(job.warnings));
+            job.wait.what, job.wait.until, job.exit_code, job.started, job.ended, job.redo,
+            job.reused_from, reason, message, to_column(job.warnings), to_column(job.values));
 }
 
 void SqlJobs::add_attempt(const Attempt& attempt) {
   db_.write(R"sql(
-    INSERT INTO attempts (run, action, item, version, number, token, executor, site, store, issued,
-                          open)
-    VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, 1))sql",
+    INSERT INTO attempts (run, action, item, version, number, token, executor, site, store, issued, place, definition, params, open, began)
+      VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, 1, (SELECT commits FROM ledger)))sql",
             attempt.job.run, attempt.job.action, attempt.job.item, attempt.version, attempt.number,
-            attempt.token, attempt.executor, attempt.site, attempt.store, attempt.issued);
+            attempt.token, attempt.executor, attempt.site, attempt.store, attempt.issued,
+            attempt.basis.place, attempt.basis.definition, attempt.basis.params);
 }
 
 bool SqlJobs::update_attempt(const Attempt& attempt) {
   const Verdict verdict = attempt.verdict.value_or(Verdict{});
-  const auto outcome = attempt.verdict ? std::optional{verdict.outcome} : std::nullopt;
+  std::optional<std::string> outcome;
+  if (attempt.verdict) outcome = name_of(verdict.outcome);
   const auto [reason, message] = to_columns(verdict.failure);
   return db_.write(R"sql(
     UPDATE attempts SET started = ?, open = ?, outcome = ?, reason = ?, message = ?, exit_code = ?,
@@ -122,12 +127,38 @@ void SqlJobs::reopen(RunId run) {
     WHERE run = ?1 AND outcome = 'failed' AND ended IS NULL AND reason <> 'rejected'
       AND (action, item, version) IN (SELECT action, item, version FROM jobs WHERE run = ?1))sql",
             run);
-  db_.write("DELETE FROM jobs WHERE run = ? AND version = 0", run);
+  db_.write("DELETE FROM jobs WHERE run = ? AND version = 0 AND reused_from IS NULL", run);
   db_.write(R"sql(
     UPDATE jobs SET state = 'waiting', failures = 0, false_starts = 0, waiting_for = '',
       waiting_until = NULL
     WHERE run = ? AND state IN ('waiting', 'failed', 'cancelled'))sql",
             run);
+}
+
+void SqlJobs::forget_reused(RunId run) {
+  db_.write("DELETE FROM jobs WHERE run = ? AND reused_from IS NOT NULL", run);
+}
+
+void SqlJobs::redo(RunId run, const Strings& actions) {
+  for (const auto& action : actions) {
+    db_.write("DELETE FROM item_lines WHERE run = ? AND action = ?", run, action);
+    db_.write("DELETE FROM jobs WHERE run = ? AND action = ? AND version = 0", run, action);
+    db_.write(R"sql(
+        UPDATE jobs SET state = 'waiting', failures = 0, false_starts = 0, waiting_for = '',
+          waiting_until = NULL, passed_on = '',
+          redo = item IN (SELECT item FROM attempts WHERE open = 1 AND run = ?1 AND action = ?2)
+        WHERE run = ?1 AND action = ?2)sql",
+              run, action);
+  }
+}
+
+std::vector<Params> SqlJobs::values(RunId run, const std::string& action,
+                                    const std::optional<std::string>& item) {
+  constexpr const char* kAll =
+      "SELECT passed_on FROM jobs WHERE run = ? AND action = ? AND passed_on <> ''";
+  static const std::string one = fmt::format("{} AND item = ?", kAll);
+  return read_all_values(item ? db_.query(one.c_str(), run, action, *item)
+                              : db_.query(kAll, run, action));
 }
 
 std::optional<std::string> SqlJobs::lines(RunId run, const std::string& action,

@@ -20,6 +20,10 @@ class SqlJobs final : public JobBook {
   void reopen(RunId run) override;
   std::optional<std::string> lines(RunId run, const std::string& action,
                                    const std::string& path) override;
+  void forget_reused(RunId run) override;
+  void redo(RunId run, const Strings& actions) override;
+  std::vector<Params> values(RunId run, const std::string& action,
+                             const std::optional<std::string>& item) override;
   bool any(RunId run) override;
   std::optional<Job> find(const JobKey& key) override;
   void each(RunId run, const std::string& action, const std::function<void(Job)>& visit) override;

@@ -35,6 +35,10 @@ std::optional<Rank> SqlLocks::first_in_line(const std::string& name, bool served
   return led ? led : served;
 }
 
+Strings SqlLocks::awaited_by(RunId run) {
+  return db_.query("SELECT name FROM waiters WHERE run = ?", run).all<std::string>();
+}
+
 std::vector<LockSummary> SqlLocks::summary() {
   std::map<std::string, LockSummary> by_name;
   for (const auto& name : db_.query("SELECT name FROM locks WHERE held = 1").all<std::string>()) {

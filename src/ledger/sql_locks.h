@@ -11,6 +11,7 @@ class SqlLocks final : public LockBook {
 
   std::optional<Tenure> tenure(const std::string& name) override;
   std::optional<Rank> first_in_line(const std::string& name, bool served_too) override;
+  Strings awaited_by(RunId run) override;
   std::vector<LockSummary> summary() override;
   void hold(RunId run, const Strings& names, Time now) override;
   void line_up(const Run& run, const Strings& names) override;

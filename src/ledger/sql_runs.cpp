@@ -65,13 +65,12 @@ void SqlRuns::update(const Run& run) {
     UPDATE runs SET state = ?1, recipe = ?2, served = ?3,
       due = CASE WHEN ?1 = 'queued' AND ?5 = 0 THEN due ELSE 0 END,
       assume_dead = ?4, leader = ?5, leader_host = ?6, leader_pid = ?7, started = ?8, resumed = ?9,
-      ended = ?10, waiting_for = ?11, waiting_until = ?12, lock_files = ?13, options = ?14,
-      params = ?15
+      ended = ?10, waiting_for = ?11, waiting_until = ?12, lock_files = ?13, options = ?14, params = ?15, ending = ?17
     WHERE id = ?16)sql",
             run.stored_state, run.recipe, run.served, run.assume_dead, run.leader.id,
             run.leader.host, run.leader.pid, run.started, run.resumed, run.ended, run.wait.what,
             run.wait.until, to_column(run.lock_files), to_column(run.options),
-            to_column(run.params), run.id);
+            to_column(run.params), run.id, run.ending);
 }
 
 std::optional<Run> SqlRuns::find(RunId id) {
@@ -89,15 +88,16 @@ std::optional<Run> SqlRuns::find(RunId id) {
 std::optional<Run> SqlRuns::read(RunId id) {
   Rows rows = db_.query(R"sql(
     SELECT state, recipe, -rank, served, assume_dead, leader, leader_host, leader_pid, owner,
-           created, started, resumed, ended, waiting_for, waiting_until, key, refused, message,
-           file, targets, lock_files, options, params
+           created, started, resumed, ended, waiting_for, waiting_until, key, refused, message, ending,
+        file, targets, lock_files, options, params
     FROM runs LEFT JOIN recipes ON recipes.id = recipe WHERE runs.id = ?)sql",
                         id);
   if (!rows.step()) return std::nullopt;
   Run run{.id = id};
   rows.into(run.stored_state, run.recipe, run.priority, run.served, run.assume_dead, run.leader.id,
             run.leader.host, run.leader.pid, run.user, run.created, run.started, run.resumed,
-            run.ended, run.wait.what, run.wait.until, run.key, run.refused, run.message, run.file);
+            run.ended, run.wait.what, run.wait.until, run.key, run.refused, run.message, run.ending,
+            run.file);
   run.file = path_from(project_, run.file);
   read_column(rows, run.targets);
   read_column(rows, run.lock_files);
@@ -205,6 +205,28 @@ bool SqlRuns::any_queued() {
   return db_.query("SELECT 1 FROM runs WHERE state = 'queued' AND served = 1 LIMIT 1").step();
 }
 
+std::vector<Bookmark> SqlRuns::bookmarks(const std::string& file) {
+  std::vector<Bookmark> all;
+  Rows rows = db_.query(
+      "SELECT pipeline, rule, done_until, last_run FROM bookmarks WHERE file = ? ORDER BY pipeline",
+      stored_path(file));
+  while (rows.step()) {
+    Bookmark& mark = all.emplace_back();
+    rows.into(mark.pipeline, mark.rule, mark.done_until, mark.last_run);
+  }
+  return all;
+}
+
+void SqlRuns::set_bookmarks(const std::string& file, const std::vector<Bookmark>& bookmarks) {
+  const std::string path = stored_path(file);
+  db_.write("DELETE FROM bookmarks WHERE file = ?", path);
+  for (const Bookmark& mark : bookmarks) {
+    db_.write(
+        "INSERT INTO bookmarks (file, pipeline, rule, done_until, last_run) VALUES (?, ?, ?, ?, ?)",
+        path, mark.pipeline, mark.rule, mark.done_until, mark.last_run);
+  }
+}
+
 void SqlRuns::add_key(const KeyUse& use) {
   db_.write("INSERT INTO keys (key, run, given, resolved) VALUES (?, ?, ?, ?)", use.key, use.run,
             use.given, use.resolved);
@@ -243,6 +265,9 @@ std::size_t SqlRuns::forget_ended_before(Time time, std::size_t most) {
   }
   if (ids.size() < most) {
     db_.write("DELETE FROM recipes WHERE id NOT IN (SELECT DISTINCT recipe FROM runs)");
+    db_.write(R"sql(
+        DELETE FROM results
+        WHERE file NOT IN (SELECT file FROM files_that_reuse) AND run NOT IN (SELECT id FROM runs))sql");
     // A past tenure matters only to a run that started before it and could still be resumed.
     db_.write(R"sql(
       DELETE FROM locks WHERE held = 0 AND since < ?1

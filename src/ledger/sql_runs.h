@@ -33,8 +33,12 @@ class SqlRuns final : public RunBook {
   Strings job_stores() override;
   RunId last_id() override;
 
- private:
+  std::vector<Bookmark> bookmarks(const std::string& file) override;
+  void set_bookmarks(const std::string& file, const std::vector<Bookmark>& bookmarks) override;
+
   [[nodiscard]] std::string stored_path(const std::string& file) const;
+
+ private:
   std::optional<Run> read(RunId id);
   void collect(const RunFilter& filter, Rows rows, std::vector<RunId>& ids);
 

@@ -80,7 +80,8 @@ SqliteLedger::SqliteLedger(const std::string& state_directory)
       db_(usable_database(state_directory)),
       runs_(db_, presence_, parent_of(state_directory)),
       locks_(db_),
-      jobs_(db_) {
+      jobs_(db_),
+      results_(db_, runs_) {
   const std::int64_t counted = counted_commits(state_directory);
   db_.script(
       "PRAGMA synchronous = FULL; PRAGMA cell_size_check = ON; PRAGMA temp_store = MEMORY;"

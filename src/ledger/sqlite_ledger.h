@@ -9,6 +9,7 @@
 #include "ledger/host_guard.h"
 #include "ledger/sql_jobs.h"
 #include "ledger/sql_locks.h"
+#include "ledger/sql_results.h"
 #include "ledger/sql_runs.h"
 #include "ports/ledger.h"
 
@@ -31,6 +32,7 @@ class SqliteLedger final : public Ledger {
   RunBook& runs() override { return runs_; }
   LockBook& locks() override { return locks_; }
   JobBook& jobs() override { return jobs_; }
+  ResultBook& results() override { return results_; }
 
   void begin() override { db_.begin(); }
   [[nodiscard]] bool in_transaction() const override { return db_.in_transaction(); }
@@ -59,6 +61,7 @@ class SqliteLedger final : public Ledger {
   SqlRuns runs_;
   SqlLocks locks_;
   SqlJobs jobs_;
+  SqlResults results_;
   std::string lineage_;
   std::string id_;
   Leader self_;

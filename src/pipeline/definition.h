@@ -5,6 +5,7 @@
 #include <map>
 #include <memory>
 #include <optional>
+#include <set>
 #include <string>
 #include <unordered_map>
 #include <vector>
@@ -61,12 +62,14 @@ struct Command {
   Strings words;
 };
 
-enum class ItemSource : std::uint8_t { list, range, lines };
-constexpr auto names(ItemSource /*unused*/) { return std::array{"list", "range", "lines"}; }
+enum class ItemSource : std::uint8_t { list, range, lines, action };
+constexpr auto names(ItemSource /*unused*/) {
+  return std::array{"list", "range", "lines", "action"};
+}
 
 struct ForEach {
   ItemSource source = ItemSource::list;
-  // The items, the two ends, or the file's path.
+  // The items, the two ends, the file's path, or the action's name.
   Strings values;
   Position where;
 };
@@ -89,6 +92,7 @@ struct Action {
   std::optional<Duration> timeout;
   bool continue_on_error = false;
   bool enabled = true;
+  bool reuse = false;
   std::string executor{kLocalExecutor};
   int cpus = 1;
   // In MiB. A job moves on to the next each time that it runs out.
@@ -97,24 +101,52 @@ struct Action {
   int pack = 1;
   Strings files;
   Variables env;
+  // Where each comes from: "file:PATH" or "env:NAME".
+  Variables secrets;
+  // The parameters that it names as `${name}`. Not stored.
+  std::set<std::string> mentioned;
 };
 using ActionPtr = std::shared_ptr<const Action>;
 
 // Stages run one after another; the actions of a stage, side by side.
 using Stages = std::vector<std::vector<Reference>>;
 
+struct Parameter {
+  std::optional<std::string> default_value;
+  Position where;
+  // With no default, it may still be left out.
+  bool optional = false;
+};
+using Parameters = std::map<std::string, Parameter, std::less<>>;
+
+// Which missed instants fire.
+enum class CatchUp : std::uint8_t { last, all, none };
+constexpr auto names(CatchUp /*unused*/) { return std::array{"last", "all", "none"}; }
+
+// What becomes of an instant while the schedule's last run goes on.
+enum class Overlap : std::uint8_t { queue, skip };
+constexpr auto names(Overlap /*unused*/) { return std::array{"queue", "skip"}; }
+
+struct Timing {
+  // See pipeline/cron.h.
+  std::string line;
+  // Empty for the local one.
+  std::string zone;
+  CatchUp catch_up = CatchUp::last;
+  Overlap overlap = Overlap::queue;
+};
+
 struct Pipeline {
   std::string name;
   Position where;
   std::string description;
   Stages stages;
+  Parameters params;
+  Stages on_success;
+  Stages on_failure;
+  Stages finally;
+  std::optional<Timing> timing;
 };
-
-struct Parameter {
-  std::optional<std::string> default_value;
-  Position where;
-};
-using Parameters = std::map<std::string, Parameter, std::less<>>;
 
 // An SQS queue whose messages become runs.
 struct Intake {
@@ -132,6 +164,8 @@ struct PipelineFile {
   // As the user named it, for messages.
   std::string path;
   Parameters params;
+  // Those, and the pipelines' own.
+  Parameters all_params;
   Variables env;
   // In the order written.
   std::vector<ActionPtr> actions;

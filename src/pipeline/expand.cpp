@@ -1,5 +1,6 @@
 #include "pipeline/expand.h"
 
+#include <set>
 #include <unordered_set>
 
 #include "pipeline/items.h"
@@ -7,6 +8,10 @@
 #include "pipeline/substitute.h"
 
 namespace holdfast {
+
+// with_secrets.sh, which the build puts here.
+extern const std::string_view kSecretsScript;
+
 namespace {
 
 Strings substitute_each(const Strings& texts, const Params& params, std::string_view item) {
@@ -18,16 +23,50 @@ Strings substitute_each(const Strings& texts, const Params& params, std::string_
 
 }  // namespace
 
+std::optional<Items> known_items(const Plan& plan, StepId step, const Params& params) {
+  const auto& each = plan.origin_of(step).for_each;
+  if (!each) return Items{};
+  if (each->source == ItemSource::lines) return std::nullopt;
+  return chosen_items(plan, Items::declared(*each, params));
+}
+
+Items chosen_items(const Plan& plan, Items all) {
+  if (plan.choice.items.empty()) return all;
+  return all.among(plan.choice.items);
+}
+
+void check_chosen_items(const Plan& plan, const Params& params, const Items* listed) {
+  if (plan.choice.items.empty()) return;
+  Strings missing = plan.choice.items;
+  const auto tick_off = [&](const Items& items) {
+    std::erase_if(missing,
+                  [&](const std::string& item) { return !item.empty() && items.find(item); });
+  };
+  if (listed != nullptr) tick_off(*listed);
+  std::set<std::string> files;
+  for (StepId id = 0; id < plan.steps.size(); ++id) {
+    if (!plan.steps[id].has_jobs()) continue;
+    if (const auto items = known_items(plan, id, params)) {
+      tick_off(*items);
+    } else {
+      files.insert(lines_path(plan.origin_of(id), params));
+    }
+  }
+  const bool all_read = files.size() == (listed != nullptr ? 1 : 0);
+  if (!missing.empty() && all_read) {
+    throw usage_error("no action of this run has the item '{}'", printable(missing.front()));
+  }
+}
+
 Strings lock_names(const Plan& plan, const Params& params) {
   Strings names;
-  std::unordered_set<std::string> seen;
-  for (const Step& step : plan.steps) {
-    if (!step.has_jobs()) continue;
-    const Action& action = *step.action;
+  if (!plan.choice.schedule.empty()) names.push_back("schedule:" + plan.choice.schedule);
+  std::unordered_set<std::string> seen{names.begin(), names.end()};
+  for (StepId id = 0; id < plan.steps.size(); ++id) {
+    if (!plan.steps[id].has_jobs()) continue;
+    const Action& action = *plan.steps[id].action;
     for (const auto& lock : action.locks) {
-      const Items items = action.for_each && mentions(lock, kItem)
-                              ? Items::declared(*action.for_each, params)
-                              : Items{};
+      const Items items = mentions(lock, kItem) ? known_items(plan, id, params).value() : Items{};
       for (std::size_t i = 0; i < items.size(); ++i) {
         std::string name = substitute(lock, params, items.at(i));
         if (name.empty() || has_control_character(name)) {
@@ -46,9 +85,10 @@ Strings lock_names(const Plan& plan, const Params& params) {
 
 std::size_t count_jobs(const Plan& plan, const Params& params) {
   std::size_t jobs = 0;
-  for (const Step& step : plan.steps) {
+  for (StepId id = 0; id < plan.steps.size(); ++id) {
+    const Step& step = plan.steps[id];
     if (!step.has_jobs()) continue;
-    jobs += Items::known_ahead(*step.action, params).value_or(Items{}).size();
+    jobs += known_items(plan, id, params).value_or(Items{}).size();
     if (jobs > kMaxJobs)
       throw Mistake{step.action->where, "past the limit of 10 million jobs a run"};
   }
@@ -67,12 +107,24 @@ Strings command_line(const Action& action, const Params& params, std::string_vie
   return line;
 }
 
-Strings job_variables(const Plan& plan, const Action& action, const Params& params,
-                      std::string_view item) {
-  Variables all{params.begin(), params.end()};
-  for (const Variables* env : {&plan.env, &action.env}) {
-    for (const auto& [name, value] : *env) all[name] = substitute(value, params, item);
+Strings with_secrets(Strings command, const Action& action, const Params& params,
+                     std::string_view item) {
+  if (action.secrets.empty()) return command;
+  Strings words{"bash", "-p", "-c", std::string{kSecretsScript}, "holdfast"};
+  for (const auto& [name, source] : action.secrets) {
+    words.push_back(fmt::format("{}={}", name, substitute(source, params, item)));
   }
+  words.emplace_back("--");
+  std::ranges::move(command, std::back_inserter(words));
+  return words;
+}
+
+Strings job_variables(const Plan& plan, const Action& action, const Params& params,
+                      const Params& values, std::string_view item) {
+  Variables all{params.begin(), params.end()};
+  for (const auto& [name, value] : plan.env) all[name] = substitute(value, params, item);
+  for (const auto& [name, value] : values) all[name] = value;
+  for (const auto& [name, value] : action.env) all[name] = substitute(value, params, item);
   if (!item.empty()) all[std::string{kItem}] = item;
   Strings variables;
   for (const auto& [name, value] : all) {

@@ -1,6 +1,7 @@
 #include "pipeline/items.h"
 
 #include <algorithm>
+#include <set>
 #include <utility>
 
 #include "pipeline/limits.h"
@@ -95,10 +96,14 @@ Items Items::from_lines(std::string_view text, std::string_view path) {
   return Items{std::move(list)};
 }
 
-std::optional<Items> Items::known_ahead(const Action& action, const Params& params) {
-  if (!action.for_each) return Items{};
-  if (action.for_each->source == ItemSource::lines) return std::nullopt;
-  return declared(*action.for_each, params);
+Items Items::among(const Strings& wanted) const {
+  std::set<std::size_t> places;
+  for (const auto& item : wanted) {
+    if (const auto place = find(item)) places.insert(*place);
+  }
+  Strings list;
+  for (const std::size_t place : places) list.push_back(at(place));
+  return Items{std::move(list)};
 }
 
 std::string Items::at(std::size_t index) const {

@@ -22,8 +22,8 @@ class Items {
   // One item for each line that is not blank, without the blanks around it. Throws a usage error
   // that names the line in `path`.
   static Items from_lines(std::string_view text, std::string_view path);
-  // Nothing if they come from a file.
-  static std::optional<Items> known_ahead(const Action& action, const Params& params);
+  // Only those that are among `wanted`.
+  [[nodiscard]] Items among(const Strings& wanted) const;
 
   [[nodiscard]] std::size_t size() const { return size_; }
   [[nodiscard]] std::string at(std::size_t index) const;

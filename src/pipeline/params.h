@@ -2,7 +2,7 @@
 
 #include <string_view>
 
-#include "pipeline/definition.h"
+#include "pipeline/plan.h"
 
 namespace holdfast {
 
@@ -13,7 +13,16 @@ bool is_reserved_name(std::string_view name);
 
 Strings parameter_names(const Parameters& declared);
 
-// A value for every parameter of the file. An undeclared or missing one is a usage error.
-Params resolve_params(const PipelineFile& file, Params given);
+// What a run of these targets takes: the file's parameters, with its pipelines' own over them. An
+// action that is run by itself may be given those of any pipeline, and needs those that it names.
+Parameters declared_for(const PipelineFile& file, const Strings& targets, const Plan& plan);
+
+// Throws a Mistake if the pipeline's actions name a parameter that it lacks, or if its schedule
+// could not start it.
+void check_parameters(const PipelineFile& file, const Pipeline& pipeline, const Plan& plan);
+
+// A value for each of `declared`, which are of the file at `path`. An undeclared or missing one is
+// a usage error.
+Params resolve_params(const Parameters& declared, const std::string& path, Params given);
 
 }  // namespace holdfast

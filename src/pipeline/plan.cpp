@@ -1,16 +1,12 @@
 #include "pipeline/plan.h"
 
 #include <algorithm>
-#include <span>
+#include <unordered_set>
+
+#include "pipeline/planner.h"
 
 namespace holdfast {
 namespace {
-
-Strings action_names(const PipelineFile& file) {
-  Strings names;
-  for (const auto& action : file.actions) names.push_back(action->name);
-  return names;
-}
 
 Strings pipeline_names(const PipelineFile& file) {
   Strings names;
@@ -36,147 +32,94 @@ Stages stages_of(const PipelineFile& file, const std::string& target) {
   throw usage_error("{} has no pipeline or action '{}'{}", file.path, printable(target), hint);
 }
 
-// Gathers targets into a graph, and sorts it. Nothing here recurses: a chain may be 100,000 long.
-class Planner {
- public:
-  explicit Planner(const PipelineFile& file) : file_(file) {}
+std::vector<bool> steps_from(const Plan& plan, const Strings& names) {
+  std::vector<bool> reached;
+  for (const Step& step : plan.steps) {
+    const auto is_reached = [&](StepId earlier) -> bool { return reached[earlier]; };
+    reached.push_back((step.action && std::ranges::count(names, step.action->name) > 0) ||
+                      std::ranges::any_of(step.after, is_reached) ||
+                      std::ranges::any_of(step.item_needs, is_reached));
+  }
+  return reached;
+}
 
-  // Adds a target, to run after those added before. An action that they named runs only once, with
-  // them, so it is a cycle if this target has anything new before it.
-  Planner& add(const Stages& stages) {
-    std::vector<StepId> earlier_stage;
-    for (const auto& stage : stages) {
-      std::vector<StepId> floor = earlier_stage;
-      floor.insert(floor.end(), earlier_targets_.begin(), earlier_targets_.end());
-      std::vector<StepId> members;
-      for (const Reference& entry : stage) {
-        const StepId known = count();
-        const StepId id = include(entry, floor);
-        Vertex& vertex = vertices_[id];
-        if (id < known) {
-          const auto& before = vertex.named ? earlier_stage : floor;
-          vertex.step.after.insert(vertex.step.after.end(), before.begin(), before.end());
-        }
-        vertex.named = true;
-        vertex.where = entry.where;
-        members.push_back(id);
+// The hooks of these pipelines for one ending, in order and each once.
+Stages hook_stages(const std::vector<const Pipeline*>& pipelines, Ending ending) {
+  Stages stages;
+  std::unordered_set<std::string> seen;
+  const auto take = [&](Stages Pipeline::* kind) {
+    for (const Pipeline* pipeline : pipelines) {
+      for (std::vector<Reference> stage : pipeline->*kind) {
+        std::erase_if(stage, [&](const Reference& hook) { return !seen.insert(hook.name).second; });
+        if (!stage.empty()) stages.push_back(std::move(stage));
       }
-      earlier_stage = {join_steps(std::move(members))};
     }
-    earlier_targets_.push_back(earlier_stage.at(0));
-    earlier_targets_ = {join_steps(earlier_targets_)};
-    return *this;
-  }
-
-  Plan finish() {
-    Plan plan{.env = file_.env};
-    for (StepId root = 0; root < count(); ++root) place(root, plan);
-    for (const Step& step : plan.steps) {
-      if (!step.has_jobs() || step.action->executor == kLocalExecutor) continue;
-      plan.executors.insert(*file_.executors.find(step.action->executor));
-    }
-    return plan;
-  }
-
- private:
-  struct Vertex {
-    Step step;
-    Position where;
-    bool named = false;
-    bool on_path = false;
-    std::size_t edges_walked = 0;
-    std::optional<StepId> placed;
   };
+  if (ending == Ending::succeeded) take(&Pipeline::on_success);
+  if (ending == Ending::failed) take(&Pipeline::on_failure);
+  take(&Pipeline::finally);
+  return stages;
+}
 
-  [[nodiscard]] StepId count() const { return static_cast<StepId>(vertices_.size()); }
-
-  StepId join_steps(std::vector<StepId> steps) {
-    if (steps.size() == 1) return steps[0];
-    vertices_.push_back({.step = {.after = std::move(steps)}});
-    return count() - 1;
-  }
-
-  // Brings in an action and all that it needs. Whatever is new starts after `floor`.
-  StepId include(const Reference& entry, const std::vector<StepId>& floor) {
-    StepId next = count();
-    const StepId id = vertex_for(entry, floor);
-    for (; next < count(); ++next) {
-      const ActionPtr action = vertices_[next].step.action;
-      for (const Reference& need : action->needs) {
-        const StepId needed = vertex_for(need, floor);
-        vertices_[next].step.after.push_back(needed);
-      }
+Plan plan_hooks(const PipelineFile& file, const Stages& stages, const Plan& main) {
+  if (stages.empty()) return {};
+  std::unordered_set<const Action*> own;
+  for (const Step& step : main.steps) own.insert(step.action.get());
+  const auto is_met = [&](const Action& action, bool named) {
+    if (named && own.contains(&action)) {
+      throw Mistake{
+          action.where,
+          "'{}' is both a hook and one of the run's own actions; a run has each action once",
+          action.name};
     }
-    return id;
-  }
+    return own.contains(&action) || (main.choice.only && !named);
+  };
+  // No item that fails may hold up the hooks that follow.
+  Plan plan = Planner{file}.add(stages).finish(is_met, Planner::ItemEdges::whole);
+  for (Step& step : plan.steps) step.forced = true;
+  return std::ranges::any_of(plan.steps, &Step::has_jobs) ? plan : Plan{};
+}
 
-  StepId vertex_for(const Reference& reference, const std::vector<StepId>& floor) {
-    const auto found = file_.action_named.find(reference.name);
-    if (found == file_.action_named.end()) {
-      throw Mistake{reference.where, "there is no action '{}'{}", reference.name,
-                    suggestion(reference.name, action_names(file_))};
-    }
-    const auto [entry, fresh] = ids_.emplace(found->second.get(), count());
-    if (fresh) vertices_.push_back({.step = {found->second, floor}, .where = reference.where});
-    return entry->second;
-  }
+Plan plan_targets(const PipelineFile& file, const Strings& targets, const Choice& choice) {
+  Planner planner{file};
+  if (targets.empty()) planner.add(all_actions(file));
+  for (const auto& target : targets) planner.add(stages_of(file, target));
+  Plan plan = planner.finish([&](const Action&, bool named) { return choice.only && !named; },
+                             Planner::ItemEdges::by_item);
+  plan.choice = choice;
+  const std::vector<bool> forced = steps_from(plan, choice.from);
+  for (StepId id = 0; id < plan.steps.size(); ++id)
+    plan.steps[id].forced = choice.force || forced[id];
 
-  void place(StepId root, Plan& plan) {
-    if (vertices_[root].placed) return;
-    std::vector<StepId> path{root};
-    while (!path.empty()) {
-      Vertex& vertex = vertices_[path.back()];
-      vertex.on_path = true;
-      if (vertex.edges_walked == vertex.step.after.size()) {
-        vertex.placed = static_cast<StepId>(plan.steps.size());
-        plan.steps.push_back(std::move(vertex.step));
-        path.pop_back();
-        continue;
-      }
-      StepId& edge = vertex.step.after[vertex.edges_walked];
-      if (const auto placed = vertices_[edge].placed) {
-        edge = *placed;
-        ++vertex.edges_walked;
-      } else if (vertices_[edge].on_path) {
-        throw cycle({std::ranges::find(path, edge), path.end()});
-      } else {
-        path.push_back(edge);
-      }
-    }
+  const auto pipelines = pipelines_among(file, targets);
+  std::vector<Plan> hooks;
+  for (const Ending ending : {Ending::succeeded, Ending::failed, Ending::cancelled}) {
+    hooks.push_back(plan_hooks(file, hook_stages(pipelines, ending), plan));
   }
-
-  // Each step of `loop` waits for the next, and the last for the first.
-  [[nodiscard]] Mistake cycle(std::span<const StepId> loop) const {
-    constexpr std::size_t kMostShown = 40;
-    Strings names;
-    Position where;
-    for (const StepId id : loop) {
-      if (const ActionPtr& action = vertices_[id].step.action) {
-        names.push_back(action->name);
-        where = vertices_[id].where;
-      }
-    }
-    if (names.size() > kMostShown) {
-      names.resize(kMostShown);
-      names.emplace_back("...");
-    }
-    return {where, "cycle: {} -> {} (each waits for the next, by needs or by the order given)",
-            join(names, " -> "), names.at(0)};
-  }
-
-  const PipelineFile& file_;
-  std::vector<Vertex> vertices_;
-  std::unordered_map<const Action*, StepId> ids_;
-  // Empty, or the one step that ends the targets so far.
-  std::vector<StepId> earlier_targets_;
-};
+  if (!hooks[0].steps.empty() || !hooks[1].steps.empty()) plan.hooks = std::move(hooks);
+  return plan;
+}
 
 }  // namespace
+
+const Plan& Plan::hooks_after(Ending ending) const {
+  static const Plan none;
+  return hooks.empty() ? none : hooks.at(static_cast<std::size_t>(ending));
+}
 
 Strings target_names(const PipelineFile& file) {
   Strings names = pipeline_names(file);
   std::ranges::move(action_names(file), std::back_inserter(names));
   return names;
+}
+
+std::vector<const Pipeline*> pipelines_among(const PipelineFile& file, const Strings& targets) {
+  std::vector<const Pipeline*> pipelines;
+  for (const auto& target : targets) {
+    const auto found = std::ranges::find(file.pipelines, target, &Pipeline::name);
+    if (found != file.pipelines.end()) pipelines.push_back(&*found);
+  }
+  return pipelines;
 }
 
 Strings targets_or_default(const PipelineFile& file, Strings targets) {
@@ -188,20 +131,31 @@ Strings targets_or_default(const PipelineFile& file, Strings targets) {
   return pipeline_names(file);
 }
 
-Plan make_plan(const PipelineFile& file, const Strings& targets) {
+Plan make_plan(const PipelineFile& file, const Strings& targets, const Choice& choice) {
   try {
-    Planner planner{file};
-    if (targets.empty()) planner.add(all_actions(file));
-    for (const auto& target : targets) planner.add(stages_of(file, target));
-    return planner.finish();
+    return plan_targets(file, targets, choice);
   } catch (const Mistake& mistake) {
     throw mistake.in(file.path);
   }
 }
 
-void check_order(const PipelineFile& file) {
-  Planner{file}.add(all_actions(file)).finish();
-  for (const Pipeline& pipeline : file.pipelines) Planner{file}.add(pipeline.stages).finish();
+void check_order(const PipelineFile& file) { plan_targets(file, {}, {}); }
+
+Strings actions_of(const Plan& plan) {
+  Strings actions;
+  for (const Step& step : plan.steps) {
+    if (step.has_jobs()) actions.push_back(step.action->name);
+  }
+  return actions;
+}
+
+Strings actions_from(const Plan& plan, const Strings& names) {
+  const std::vector<bool> reached = steps_from(plan, names);
+  Strings actions;
+  for (StepId id = 0; id < plan.steps.size(); ++id) {
+    if (reached[id] && plan.steps[id].has_jobs()) actions.push_back(plan.steps[id].action->name);
+  }
+  return actions;
 }
 
 }  // namespace holdfast

@@ -22,9 +22,11 @@ struct Scope {
   const Executors& executors;
   // Why `${item}` has no value here; empty if it has one.
   std::string_view no_item;
+  // Gathers the parameters that are named, unless it is null.
+  std::set<std::string>* mentioned = nullptr;
 
   [[nodiscard]] Scope with(std::string_view why_no_item) const {
-    return {params, executors, why_no_item};
+    return {params, executors, why_no_item, mentioned};
   }
 };
 
@@ -40,6 +42,8 @@ std::string read_template(const Node& node, std::string_view what, const Scope& 
     } else if (!scope.params.contains(name)) {
       throw Mistake{node.where, "'{}' is not declared under params{}", name,
                     suggestion(name, parameter_names(scope.params))};
+    } else if (scope.mentioned != nullptr) {
+      scope.mentioned->emplace(name);
     }
     return std::string_view{};
   });
@@ -125,17 +129,18 @@ void read_for_each(const Node& node, const Scope& outer, Action& action) {
       }
     }
   } else if (node.is_map()) {
-    const auto& [key, value] = read_choice(node, "for_each", {"range", "lines"});
-    const bool range = key->text == "range";
-    each = {range ? ItemSource::range : ItemSource::lines, read_templates(*value, key->text, scope),
-            value->where};
+    const auto& [key, value] = read_choice(node, "for_each", {"range", "lines", "action"});
+    each = {from_name<ItemSource>(key->text).value_or(each.source),
+            read_templates(*value, key->text, scope), value->where};
+    const bool range = each.source == ItemSource::range;
     if (each.values.size() != (range ? 2 : 1)) {
-      throw Mistake{value->where, "{}",
-                    range ? "range takes [FIRST, LAST]" : "lines takes one file"};
+      throw Mistake{value->where, "{} takes {}", key->text, range ? "[FIRST, LAST]" : "one name"};
     }
     if (range && join(each.values, "").find('$') == std::string::npos) Items::declared(each, {});
   } else {
-    throw Mistake{node.where, "for_each must be a list, {{range: [1, 9]}} or {{lines: FILE}}"};
+    throw Mistake{
+        node.where,
+        "for_each must be a list, {{range: [1, 9]}}, {{lines: FILE}} or {{action: NAME}}"};
   }
   action.for_each = std::move(each);
 }
@@ -151,10 +156,7 @@ void read_outputs(const Node& node, const Scope& scope, Action& action) {
   }
 }
 
-void read_locks(const Node& node, const Scope& outer, Action& action) {
-  const bool late_items = action.for_each && action.for_each->source == ItemSource::lines;
-  const Scope scope =
-      late_items ? outer.with("in locks: they are taken before the lines are read") : outer;
+void read_locks(const Node& node, const Scope& scope, Action& action) {
   action.locks = read_names(node, "locks", scope);
   action.locks_where = node.where;
   if (std::ranges::any_of(action.locks, has_control_character)) {
@@ -197,6 +199,34 @@ void read_env(const Node& node, const Scope& scope, Variables& env) {
   }
 }
 
+void read_secrets(const Node& node, const Scope& scope, Action& action) {
+  for (const auto& [key, value] : yaml::as_map(node, "secrets")) {
+    const std::string& name = key->text;
+    if (!is_variable_name(name) || is_reserved_name(name) || scope.params.contains(name)) {
+      throw Mistake{key->where,
+                    "'{}' cannot name a secret: it is reserved, a parameter, or no variable's name",
+                    name};
+    }
+    // No message repeats the value, in case it is the secret itself.
+    if (!value->is_map()) {
+      throw Mistake{value->where, "a secret is {{file: PATH}} or {{env: NAME}}, never its value"};
+    }
+    const auto& [kind, source] = read_choice(*value, "a secret", {"file", "env"});
+    const std::string text = read_template(*source, kind->text, scope);
+    if (text.empty() || (kind->text == "env" && !is_variable_name(text))) {
+      throw Mistake{source->where, "{} must be the name of the {} that holds the secret",
+                    kind->text, kind->text == "env" ? "variable" : "file"};
+    }
+    refuse_bare_variables(*source, {text}, scope.params);
+    if (action.env.contains(name))
+      throw Mistake{key->where, "'{}' is under both env and secrets", name};
+    if (kind->text == "file" && std::ranges::count(action.files, text) > 0) {
+      throw Mistake{source->where, "files would put this secret in the job store"};
+    }
+    action.secrets[name] = fmt::format("{}:{}", kind->text, text);
+  }
+}
+
 void read_executor(const Node& node, const Scope& scope, Action& action) {
   action.executor = yaml::as_text(node, "executor");
   if (action.executor == kLocalExecutor || scope.executors.contains(action.executor)) return;
@@ -212,7 +242,8 @@ struct Key {
   void (*read)(const Node&, const Scope&, Action&);
 };
 
-// In the order of reading: for_each comes first, since it decides what `${item}` means.
+// In the order of reading: for_each comes first, since it decides what `${item}` means, and
+// secrets are checked against env and files.
 constexpr auto kKeys = std::to_array<Key>({
     {"for_each", read_for_each},
     {"run", read_run},
@@ -230,6 +261,8 @@ constexpr auto kKeys = std::to_array<Key>({
     {"pack", [](auto& node, auto&, auto& to) { to.pack = as_integer(node, "pack", 1); }},
     {"files",
      [](auto& node, auto& scope, auto& to) { to.files = read_names(node, "files", scope); }},
+    {"secrets", read_secrets},
+    {"reuse", [](auto& node, auto&, auto& to) { to.reuse = as_boolean(node, "reuse"); }},
     {"retries", [](auto& node, auto&, auto& to) { to.retries = as_integer(node, "retries", 0); }},
     {"retry_delay",
      [](auto& node, auto&, auto& to) { to.retry_delay = as_duration(node, "retry_delay"); }},
@@ -255,7 +288,7 @@ void check_keys(const Node& node, std::string_view what) {
 }
 
 bool inherits(const Node& own, std::string_view key) {
-  if (key == "env") return true;
+  if (key == "env" || key == "secrets") return true;
   if (key == "run" || key == "test") return !own.find("run") && !own.find("test");
   return own.find(key) == nullptr;
 }
@@ -267,7 +300,7 @@ void check_defaults(const Node& defaults, const PipelineFile& file) {
   Action scratch;
   for (const Key& key : kKeys) {
     if (const Node* value = defaults.find(key.name))
-      key.read(*value, {file.params, file.executors, ""}, scratch);
+      key.read(*value, {file.all_params, file.executors, ""}, scratch);
   }
 }
 
@@ -277,8 +310,8 @@ Action read_action(const yaml::Entry& entry, const Node* defaults, const Pipelin
   const std::string what = fmt::format("action '{}'", action.name);
   check_keys(own, what);
   for (const Key& key : kKeys) {
-    const Scope scope{file.params, file.executors,
-                      action.for_each ? "" : "in an action without for_each"};
+    const Scope scope{file.all_params, file.executors,
+                      action.for_each ? "" : "in an action without for_each", &action.mentioned};
     if (defaults != nullptr && inherits(own, key.name)) {
       if (const Node* value = defaults->find(key.name)) key.read(*value, scope, action);
     }
@@ -293,7 +326,16 @@ Action read_action(const yaml::Entry& entry, const Node* defaults, const Pipelin
 
 Variables read_file_env(const Node& node, const PipelineFile& file) {
   Variables env;
-  read_env(node, {file.params, file.executors, "in the file's env; move it to an action's"}, env);
+  std::set<std::string> mentioned;
+  read_env(
+      node,
+      {file.all_params, file.executors, "in the file's env; move it to an action's", &mentioned},
+      env);
+  for (const auto& name : mentioned) {
+    if (!file.params.contains(name)) {
+      throw Mistake{node.where, "the file's env cannot use '{}', which is a pipeline's own", name};
+    }
+  }
   return env;
 }
 

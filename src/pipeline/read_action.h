@@ -3,8 +3,8 @@
 #include "pipeline/definition.h"
 #include "pipeline/yaml.h"
 
-// Reads the keys of an action. `file` must have its params and executors. Everything here throws
-// a Mistake.
+// Reads the keys of an action. `file` must have all its params and executors. Everything here
+// throws a Mistake.
 namespace holdfast {
 
 // Checks `defaults` by itself, so that a mistake there shows even if every action overrides it.

@@ -9,6 +9,7 @@
 #include "pipeline/plan.h"
 #include "pipeline/read_action.h"
 #include "pipeline/read_executor.h"
+#include "pipeline/read_pipeline.h"
 #include "pipeline/values.h"
 
 namespace holdfast {
@@ -24,24 +25,6 @@ void check_name(const Node& name) {
                   "control character",
                   name.text};
   }
-}
-
-Parameters read_params(const Node& node) {
-  Parameters params;
-  for (const auto& [key, value] : yaml::as_map(node, "params")) {
-    const std::string& name = key->text;
-    if (!is_variable_name(name)) {
-      throw Mistake{key->where, "parameter '{}' must be named with ASCII letters, digits and '_'",
-                    name};
-    }
-    if (is_reserved_name(name)) {
-      throw Mistake{key->where, "a parameter cannot be named '{}': that variable is reserved",
-                    name};
-    }
-    Parameter& parameter = params[name] = {.where = key->where};
-    if (!value->is_null()) parameter.default_value = yaml::as_text(*value, name);
-  }
-  return params;
 }
 
 void read_actions(const Node& root, PipelineFile& file) {
@@ -68,47 +51,6 @@ void read_actions(const Node& root, PipelineFile& file) {
     file.action_named.emplace(action->name, action);
     file.actions.push_back(std::move(action));
   }
-}
-
-Stages read_stages(const Node& node) {
-  Stages stages;
-  for (const auto& [key, stage] :
-       node.is_list() ? node.entries : std::vector<yaml::Entry>{{.value = &node}}) {
-    stages.push_back(read_references(*stage, "a pipeline's stage"));
-    if (stages.back().empty()) throw Mistake{stage->where, "this stage names no action"};
-  }
-  if (stages.empty()) throw Mistake{node.where, "this pipeline names no action"};
-
-  std::unordered_set<std::string_view> seen;
-  for (const auto& stage : stages) {
-    for (const Reference& entry : stage) {
-      if (!seen.insert(entry.name).second) {
-        throw Mistake{entry.where, "'{}' is in this pipeline twice; a run has each action once",
-                      entry.name};
-      }
-    }
-  }
-  return stages;
-}
-
-Pipeline read_pipeline(const yaml::Entry& entry, const PipelineFile& file) {
-  check_name(*entry.key);
-  Pipeline pipeline{.name = entry.key->text, .where = entry.key->where};
-  if (file.action_named.contains(pipeline.name)) {
-    throw Mistake{pipeline.where, "'{}' names both a pipeline and an action", pipeline.name};
-  }
-  const Node* actions = entry.value;
-  if (entry.value->is_map()) {
-    const std::string what = fmt::format("pipeline '{}'", pipeline.name);
-    yaml::expect_keys(*entry.value, what, {"actions", "description"});
-    if (const Node* text = entry.value->find("description")) {
-      pipeline.description = yaml::as_text(*text, "description");
-    }
-    actions = entry.value->find("actions");
-    if (actions == nullptr) throw Mistake{pipeline.where, "{} needs actions", what};
-  }
-  pipeline.stages = read_stages(*actions);
-  return pipeline;
 }
 
 Intake read_intake(const yaml::Entry& entry, const PipelineFile& file) {
@@ -142,7 +84,7 @@ std::span<const yaml::Entry> section(const Node& root, std::string_view name) {
   return yaml::as_map(*node, name);
 }
 
-PipelineFile read_document(const Node& root, const std::string& directory) {
+PipelineFile read_document(const Node& root, const std::string& path) {
   // Keys that start with "x-" are the user's own, as a place for anchors.
   Node ours = root;
   if (ours.is_map()) {
@@ -151,22 +93,34 @@ PipelineFile read_document(const Node& root, const std::string& directory) {
   yaml::expect_keys(ours, "the file",
                     {"params", "env", "defaults", "actions", "pipelines", "executors", "intakes"});
 
-  PipelineFile file;
+  PipelineFile file{.path = path};
+  const std::string directory = parent_of(real_path(path));
   if (const Node* params = root.find("params")) file.params = read_params(*params);
+  file.all_params = file.params;
+  for (const yaml::Entry& entry : section(root, "pipelines")) {
+    check_name(*entry.key);
+    const Pipeline& pipeline = file.pipelines.emplace_back(read_pipeline(entry));
+    file.all_params.insert(pipeline.params.begin(), pipeline.params.end());
+  }
   if (const Node* env = root.find("env")) file.env = read_file_env(*env, file);
   for (const yaml::Entry& entry : section(root, "executors")) {
     check_name(*entry.key);
     file.executors.emplace(entry.key->text, read_executor(entry, directory));
   }
   read_actions(root, file);
-  for (const yaml::Entry& entry : section(root, "pipelines")) {
-    file.pipelines.push_back(read_pipeline(entry, file));
+  for (const Pipeline& pipeline : file.pipelines) {
+    if (file.action_named.contains(pipeline.name)) {
+      throw Mistake{pipeline.where, "'{}' names both a pipeline and an action", pipeline.name};
+    }
   }
   for (const yaml::Entry& entry : section(root, "intakes")) {
     check_name(*entry.key);
     file.intakes.push_back(read_intake(entry, file));
   }
   check_order(file);
+  for (const Pipeline& pipeline : file.pipelines) {
+    check_parameters(file, pipeline, make_plan(file, {pipeline.name}));
+  }
   return file;
 }
 
@@ -174,9 +128,7 @@ PipelineFile read_document(const Node& root, const std::string& directory) {
 
 PipelineFile parse_pipeline_file(std::string_view text, const std::string& path) {
   try {
-    PipelineFile file = read_document(yaml::Document{text}.root(), parent_of(real_path(path)));
-    file.path = path;
-    return file;
+    return read_document(yaml::Document{text}.root(), path);
   } catch (const Mistake& mistake) {
     throw mistake.in(path);
   }

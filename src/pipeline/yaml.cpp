@@ -86,6 +86,7 @@ class Builder {
     if (text_.substr(0, text_.size() - rest.size()).find(":\u00a0") != std::string_view::npos)
       return "; a key on or above this line is followed by a no-break space";
     if (column > 0 && from(column - 1).starts_with("${")) return "; put ${...} in quotes here";
+    if (line.find("schedule:") != std::string_view::npos) return "; put the schedule in quotes";
     if (from(column).starts_with(':')) return "; check the indentation, and quote text with ': '";
     return "";
   }

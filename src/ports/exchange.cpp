@@ -14,9 +14,9 @@ std::optional<int> small_number(const Fields& fields, std::string_view name) {
 std::optional<OutputState> decode_output(std::string_view text) {
   const auto kind = from_name<OutputState::Kind>(take_until(text, ' '));
   const auto size = parse_integer(take_until(text, ' '));
-  const std::string etag{take_until(text, ' ')};
+  const std::string stamp{take_until(text, ' ')};
   if (!kind || !size) return std::nullopt;
-  return OutputState{std::string{text}, *kind, *size, etag};
+  return OutputState{std::string{text}, *kind, *size, stamp};
 }
 
 }  // namespace
@@ -40,6 +40,7 @@ std::string Body::encode() const {
   out.add_each("word", command).add_each("variable", variables).add_each("output", outputs);
   if (timeout) out.add("timeout_us", timeout->count());
   if (!message.empty()) out.add("message", message);
+  if (summary) out.add("summary", *summary);
   if (job != 0) out.add("job", job);
   for (const Shipment& file : files) {
     out.add("file", fmt::format("{} {} {}", file.name, file.executable ? 755 : 644, file.path));
@@ -58,6 +59,7 @@ std::optional<Body> Body::decode(std::string_view bytes) {
             .message = fields->text("message"),
             .outputs = fields->each("output")};
   if (const auto timeout = fields->number("timeout_us")) body.timeout = Duration{*timeout};
+  for (auto& summary : fields->each("summary")) body.summary = std::move(summary);
   if (body.command.empty()) return std::nullopt;
   return body;
 }
@@ -70,8 +72,9 @@ std::string Receipt::encode() const {
   out.add("started_us", started.time_since_epoch().count());
   out.add("ended_us", ended.time_since_epoch().count());
   out.add("peak_memory_kib", peak_memory_kib).add_each("warning", warnings);
+  if (!values.empty()) out.add("values", values);
   for (const OutputState& output : outputs) {
-    out.add("output", fmt::format("{} {} {} {}", name_of(output.kind), output.size, output.etag,
+    out.add("output", fmt::format("{} {} {} {}", name_of(output.kind), output.size, output.stamp,
                                   output.path));
   }
   return out.finish();
@@ -93,6 +96,7 @@ std::optional<Receipt> Receipt::decode(std::string_view bytes) {
                   .started = Time{Duration{*started}},
                   .ended = Time{Duration{*ended}},
                   .peak_memory_kib = fields->number("peak_memory_kib").value_or(0),
+                  .values = fields->text("values"),
                   .warnings = fields->each("warning")};
   if (receipt.exit_code.has_value() == receipt.signal.has_value()) return std::nullopt;
   for (const auto& text : fields->each("output")) {

@@ -38,9 +38,10 @@ struct Body {
   // NAME=VALUE sets a variable; NAME alone unsets it.
   Strings variables;
   // For a local worker, the names in the store of the run's parameters and of the message that it
-  // came from, if any. For a remote one, which pays for each read, their text.
+  // came from, and of a hook's summary. For a remote one, which pays for each read, their text.
   std::string params;
   std::string message;
+  std::optional<std::string> summary;
   Strings outputs;
   std::optional<Duration> timeout;
   // The rest is for a remote worker. `job` is the same for all attempts of a job, and marks their
@@ -72,17 +73,21 @@ struct OutputState {
   std::string path;
   Kind kind = Kind::missing;
   std::int64_t size = 0;
-  // An object's ETag, with no quotes.
-  std::string etag;
+  // An object's ETag with no quotes, or when a file was last modified, in Unix nanoseconds.
+  std::string stamp;
 
   static OutputState of(std::string path, const std::optional<FileInfo>& info) {
     if (!info) return {std::move(path)};
-    return {std::move(path), info->directory ? Kind::directory : Kind::file, info->size};
+    if (info->directory) return {std::move(path), Kind::directory};
+    return {std::move(path), Kind::file, info->size, std::to_string(info->modified_ns)};
   }
 };
 constexpr auto names(OutputState::Kind /*unused*/) {
   return std::array{"missing", "file", "directory", "unchecked"};
 }
+
+// Of $HOLDFAST_OUTPUT. A worker takes one byte more, so that the leader can tell.
+inline constexpr std::size_t kMostValueBytes = 64U << 10U;
 
 // How it went. Written once, after the job's last process has ended.
 struct Receipt {
@@ -97,6 +102,8 @@ struct Receipt {
   Time ended;
   std::int64_t peak_memory_kib = 0;
   std::vector<OutputState> outputs;
+  // What the job wrote to $HOLDFAST_OUTPUT, with 0xff for each NUL.
+  std::string values;
   Strings warnings;
 
   [[nodiscard]] std::string encode() const;

@@ -15,8 +15,8 @@ namespace holdfast {
 // What the store holds for an attempt, under its token, in the order in which they must be removed:
 // with its body gone, an attempt cannot start even if it has no claim. A `stop` asks a remote
 // worker to stop it, and a `pulse` changes while one that its scheduler has given up is still doing
-// so. `params` and `message` are for a whole run, and a `manifest` for a Slurm job. A `file` is
-// named after its content.
+// so. `params`, `message` and `summary` are for a whole run, and a `manifest` for a Slurm job.
+// `values` is the $HOLDFAST_OUTPUT of a local job. A `file` is named after its content.
 enum class Part : std::uint8_t {
   body,
   claim,
@@ -25,13 +25,15 @@ enum class Part : std::uint8_t {
   pulse,
   params,
   message,
+  summary,
   manifest,
+  values,
   log,
   file
 };
 constexpr auto names(Part /*unused*/) {
-  return std::array{"body",   "claim",   "receipt",  "stop", "pulse",
-                    "params", "message", "manifest", "log",  "file"};
+  return std::array{"body",    "claim",   "receipt",  "stop",   "pulse", "params",
+                    "message", "summary", "manifest", "values", "log",   "file"};
 }
 
 // The owner that a leader claims an attempt as, so that no worker ever can.

@@ -35,6 +35,17 @@ struct RunFilter {
 // in its way, and `later` while something outside the ledger does.
 enum class Due : std::uint8_t { no, yes, later };
 
+// How far the schedule of one pipeline has been dealt with.
+struct Bookmark {
+  std::string pipeline;
+  // Its line and time zone.
+  std::string rule;
+  Time done_until;
+  // 0 if it has made none.
+  RunId last_run = 0;
+  bool operator==(const Bookmark&) const = default;
+};
+
 class RunBook {
  public:
   virtual ~RunBook() = default;
@@ -62,6 +73,10 @@ class RunBook {
   virtual bool any_queued() = 0;
   // Whether any run that is for `serve` has yet to end.
   virtual bool any_served_left() = 0;
+
+  virtual std::vector<Bookmark> bookmarks(const std::string& file) = 0;
+  // In place of all that the file had.
+  virtual void set_bookmarks(const std::string& file, const std::vector<Bookmark>& bookmarks) = 0;
 
   virtual void add_key(const KeyUse& use) = 0;
   virtual std::optional<KeyUse> find_key(const std::string& key) = 0;
@@ -99,6 +114,8 @@ class LockBook {
   virtual std::optional<Tenure> tenure(const std::string& name) = 0;
   // With `served_too` false, only among runs that have a leader of their own.
   virtual std::optional<Rank> first_in_line(const std::string& name, bool served_too) = 0;
+  // The locks that the run is in line for.
+  virtual Strings awaited_by(RunId run) = 0;
   virtual std::vector<LockSummary> summary() = 0;
 
   // Adds to what the run holds, and takes it out of every line. No other run may hold any of them.
@@ -129,6 +146,10 @@ class JobBook {
   // attempts if those ended with no receipt.
   virtual void reopen(RunId run) = 0;
 
+  virtual void forget_reused(RunId run) = 0;
+  // Makes every job of these actions wait again, whatever became of it, and forgets their lines.
+  virtual void redo(RunId run, const Strings& actions) = 0;
+
   // Nothing if they have not been read, or were read from another path.
   virtual std::optional<std::string> lines(RunId run, const std::string& action,
                                            const std::string& path) = 0;
@@ -140,6 +161,9 @@ class JobBook {
   // The same, with only each job's item.
   virtual void each_item(RunId run, const std::string& action,
                          const std::function<void(const std::string&)>& visit) = 0;
+  // What the action's jobs pass on, or only the one for `item`.
+  virtual std::vector<Params> values(RunId run, const std::string& action,
+                                     const std::optional<std::string>& item) = 0;
   virtual std::vector<Attempt> open_attempts(RunId run) = 0;
   // Oldest first, without the withdrawn.
   virtual std::vector<Attempt> attempts(const JobKey& key) = 0;
@@ -149,6 +173,32 @@ class JobBook {
   virtual std::vector<RunId> in_flight(const std::string& action) = 0;
   // The sites of all attempts but the local ones, each once.
   virtual Strings remote_sites() = 0;
+};
+
+// What `reuse` goes by. Results belong to a pipeline file, and can outlive their runs.
+class ResultBook {
+ public:
+  virtual ~ResultBook() = default;
+
+  // For an attempt that may have run, and was closed in this transaction.
+  virtual void record(const std::string& file, const Attempt& attempt) = 0;
+  // Which items an action has is a result too, under no item, so that a change has its Moment.
+  virtual void record_items(const std::string& file, const JobKey& action, const Basis& basis) = 0;
+  // Has `gc` leave this file's results alone from now on.
+  virtual void keep(const std::string& file) = 0;
+
+  virtual std::optional<Result> find(const std::string& file, const std::string& action,
+                                     const std::string& item, std::int64_t place) = 0;
+  // When any job of the action last ended, or one for `item`; 0 if none has.
+  virtual Moment latest(const std::string& file, const std::string& action,
+                        const std::optional<std::string>& item) = 0;
+  // What its newest good results for these parameters pass on.
+  virtual std::vector<Params> values(const std::string& file, const std::string& action,
+                                     const std::optional<std::string>& item,
+                                     std::int64_t params) = 0;
+  // The item and place of each attempt of the action that has no verdict yet, in other runs.
+  virtual std::set<std::pair<std::string, std::int64_t>> unsettled(const std::string& action,
+                                                                   RunId own) = 0;
 };
 
 // The authority on runs, locks and jobs. Any method may throw a LedgerError.
@@ -162,6 +212,7 @@ class Ledger {
   virtual RunBook& runs() = 0;
   virtual LockBook& locks() = 0;
   virtual JobBook& jobs() = 0;
+  virtual ResultBook& results() = 0;
 
   // Does nothing in a transaction.
   virtual void begin() = 0;

@@ -30,6 +30,9 @@ class Machine {
   // Puts it in `store`, as a Part::file whose name starts with `ledger`.
   virtual Shipment ship(JobStore& store, const std::string& ledger, const std::string& path) = 0;
 
+  // The run's failed jobs, with their reasons and the ends of their logs. It waits for job stores.
+  virtual std::string summary(const Run& run) = 0;
+
   // These two touch nothing, and what they give lives as long as the Machine.
   // The store of a run's jobs on `spec`, or of its local ones if that is null.
   virtual JobStore& job_store(const RunOptions& options, const ExecutorSpec* spec) = 0;

@@ -10,7 +10,7 @@
 #include "base/names.h"
 #include "base/text.h"
 #include "base/time.h"
-#include "pipeline/definition.h"
+#include "pipeline/plan.h"
 
 // What the ledger keeps. The names of the enums are part of its format, and of `--json`.
 namespace holdfast {
@@ -21,6 +21,9 @@ using RecipeId = std::int64_t;
 using LeaderId = std::int64_t;
 // Names one attempt among all ledgers.
 using Token = std::string;
+
+// A point in the history of one ledger. A later one is never less, whatever the clock does.
+using Moment = std::int64_t;
 
 enum class RunState : std::uint8_t {
   queued,
@@ -150,6 +153,8 @@ struct Run {
   // Whether `serve` is the one to lead it.
   bool served = false;
   bool assume_dead = false;
+  // Set once its own jobs have ended, if it has hooks for that. They cannot change it.
+  std::optional<Ending> ending;
   Leader leader;
   // As of when the run was read.
   bool leader_alive = false;
@@ -192,7 +197,7 @@ struct Failure {
   std::string message;
 };
 
-// A job has a record from when it is first issued.
+// A job has a record from when it is first issued, or reused.
 struct Job {
   JobKey key;
   JobState state = JobState::waiting;
@@ -205,6 +210,14 @@ struct Job {
   int false_starts = 0;
   // Which of its action's sizes of memory it gets.
   int memory_step = 0;
+  // Its open attempt is to be followed by another, however it ends.
+  bool redo = false;
+  // The run whose result stands in for it, if it was skipped for that.
+  std::optional<RunId> reused_from;
+  // Set only in reports.
+  bool hook = false;
+  // What it passes on, once it has succeeded or been reused.
+  Params values;
   Wait wait;
   // These are of its last attempt.
   std::optional<Failure> failure;
@@ -228,6 +241,29 @@ struct Verdict {
   std::optional<int> exit_code;
   std::optional<Time> ended;
   std::int64_t peak_memory_kib = 0;
+  // These two are of a success, and are kept with its Result.
+  std::int64_t outputs = 0;
+  Params values;
+};
+
+// Hashes of what a job is. They are part of the ledger's format.
+struct Basis {
+  // Where it leaves its mark: its outputs or, with none, its parameters.
+  std::int64_t place = 0;
+  std::int64_t definition = 0;
+  std::int64_t params = 0;
+};
+
+// How the last attempt that an action had for one item and place ended, in whichever run.
+struct Result {
+  RunId run = 0;
+  bool good = false;
+  Basis basis;
+  Moment began = 0;
+  Moment ended = 0;
+  // The sum of each output's fingerprint().
+  std::int64_t outputs = 0;
+  Params values;
 };
 
 struct Attempt {
@@ -242,6 +278,7 @@ struct Attempt {
   // The identity of the job store that it was issued in.
   std::string store;
   Time issued;
+  Basis basis;
   std::optional<Time> started;
   // Whether a leader has yet to close it. An open attempt with a verdict was reopened by `resume`,
   // which looks once more for its receipt.

@@ -5,12 +5,15 @@ namespace holdfast {
 std::string Census::describe() const {
   using enum JobState;
   Strings parts;
+  const auto tell = [&](std::size_t count, std::string_view how) {
+    if (count == 0) return;
+    parts.push_back(
+        fmt::format("{} {}", parts.empty() ? count_of(count, "job") : std::to_string(count), how));
+  };
   for (const JobState state : {succeeded, failed, cancelled, skipped, running, verifying, unknown,
                                submitted, deferred, waiting}) {
-    if (of(state) == 0) continue;
-    const std::string count =
-        parts.empty() ? count_of(of(state), "job") : std::to_string(of(state));
-    parts.push_back(fmt::format("{} {}", count, name_of(state)));
+    tell(of(state), name_of(state));
+    if (state == succeeded) tell(reused_, "reused");
   }
   return parts.empty() ? "no jobs" : join(parts, ", ");
 }

@@ -11,8 +11,8 @@ namespace holdfast {
 // How many jobs are in each state.
 class Census {
  public:
-  void add(JobState state, std::size_t count) {
-    counts_.at(static_cast<std::size_t>(state)) += count;
+  void add(const Job& job, std::size_t count) {
+    (job.reused_from ? reused_ : counts_.at(static_cast<std::size_t>(job.state))) += count;
   }
   [[nodiscard]] std::size_t of(JobState state) const {
     return counts_.at(static_cast<std::size_t>(state));
@@ -22,6 +22,7 @@ class Census {
 
  private:
   std::array<std::size_t, names(JobState{}).size()> counts_{};
+  std::size_t reused_ = 0;
 };
 
 // "transform[users]".

@@ -52,6 +52,8 @@ Json job_json(const Job& job) {
   object["started"] = or_null(job.started);
   object["ended"] = or_null(job.ended);
   object["warnings"] = job.warnings;
+  object["reused_from"] = or_null(job.reused_from);
+  object["hook"] = job.hook;
   return object;
 }
 

@@ -5,9 +5,11 @@
 #include <map>
 
 #include "engine/admission.h"
+#include "engine/item_source.h"
 #include "pipeline/expand.h"
 #include "pipeline/items.h"
 #include "pipeline/stored_plan.h"
+#include "report/describe.h"
 
 namespace holdfast {
 namespace {
@@ -26,43 +28,57 @@ class JobWalk {
         visit_(visit) {}
 
   void walk(const Plan& plan, const Reporter::Probe& probe) {
-    if (jobs_ != nullptr) {
-      for (const Attempt& attempt : jobs_->open_attempts(run_.id)) {
-        open_[attempt.job] = run_.leader_alive ? std::nullopt : std::optional{probe(run_, attempt)};
-      }
+    for (const Attempt& attempt : jobs_->open_attempts(run_.id)) {
+      open_[attempt.job] = run_.leader_alive ? std::nullopt : std::optional{probe(run_, attempt)};
     }
-    // For each step, a few of the unfinished actions that hold up whatever follows it.
-    std::vector<Strings> holding_up;
-    for (const Step& step : plan.steps) {
-      Strings unmet;
-      for (const StepId earlier : step.after) {
-        for (const auto& name : holding_up[earlier]) {
-          if (unmet.size() < kMostNeedsNamed && std::ranges::count(unmet, name) == 0) {
-            unmet.push_back(name);
-          }
-        }
-      }
-      if (step.action && !walk_action(*step.action, unmet)) unmet = {step.action->name};
-      holding_up.push_back(std::move(unmet));
-    }
+    walk_steps(plan);
+    in_hooks_ = true;
+    if (run_.ending) walk_steps(plan.hooks_after(*run_.ending));
     while (!open_.empty()) visit_(nullptr, recorded(open_.begin()->first), 1);
   }
 
  private:
-  // False if some job of it has yet to do what its followers need.
-  bool walk_action(const Action& action, const Strings& unmet) {
-    if (!action.enabled) {
-      visit_(&action, {.key = {run_.id, action.name}, .state = JobState::skipped}, 1);
-      return true;
+  static bool passes(const Job& job, const Action& action) {
+    return job.state == JobState::succeeded || job.reused_from ||
+           (job.state == JobState::failed && action.continue_on_error);
+  }
+
+  void walk_steps(const Plan& plan) {
+    // For each step, a few of the unfinished actions that hold up whatever follows it.
+    std::vector<Strings> holding_up;
+    for (StepId id = 0; id < plan.steps.size(); ++id) {
+      const Step& step = plan.steps[id];
+      Strings unmet;
+      for (const StepId earlier : step.after) {
+        for (const auto& name : holding_up[earlier]) {
+          if (unmet.size() < kMostNeedsNamed && std::ranges::count(unmet, name) == 0)
+            unmet.push_back(name);
+        }
+      }
+      if (step.has_jobs()) {
+        if (!walk_action(plan, id, unmet)) unmet = {step.action->name};
+      } else if (step.action && !step.met) {
+        visit_(step.action.get(),
+               {.key = {run_.id, step.action->name}, .state = JobState::skipped, .hook = in_hooks_},
+               1);
+      }
+      holding_up.push_back(std::move(unmet));
     }
+  }
+
+  // False if some job of it has yet to do what its followers need.
+  bool walk_action(const Plan& plan, StepId id, const Strings& unmet) {
+    const Action& action = *plan.steps[id].action;
     bool done = true;
     const auto show = [&](Job job, std::size_t count) {
-      if (job.state <= JobState::deferred) explain(job, action, unmet);
-      done = done && (job.state == JobState::succeeded ||
-                      (job.state == JobState::failed && action.continue_on_error));
+      job.hook = in_hooks_;
+      if (job.state <= JobState::deferred) {
+        explain(job, action, unmet.empty() && !over() ? unmet_item(plan, id, job.key.item) : unmet);
+      }
+      done = done && (passes(job, action) || (in_hooks_ && has_ended(job.state)));
       visit_(&action, job, count);
     };
-    const Items items = items_of(action);
+    const Items items = settled_items(jobs_, run_, plan, id).value_or(Items{});
     const std::vector<bool> issued = issued_among(items, action);
     std::size_t unissued = 0;
     for (std::size_t i = 0; i < items.size(); ++i) {
@@ -76,20 +92,25 @@ class JobWalk {
     return done;
   }
 
+  // The job for the same item that this one still waits for, if there is one.
+  Strings unmet_item(const Plan& plan, StepId id, const std::string& item) {
+    const auto source = plan.steps[id].source();
+    if (!source || !plan.steps[*source].has_jobs()) return {};
+    const Action& action = *plan.steps[*source].action;
+    const JobKey key{run_.id, action.name, item};
+    return passes(jobs_->find(key).value_or(Job{}), action) ? Strings{} : Strings{job_label(key)};
+  }
+
+  // Whether the jobs that are being walked will get no further.
+  [[nodiscard]] bool over() const { return run_.ended || (run_.ending && !in_hooks_); }
+
   std::vector<bool> issued_among(const Items& items, const Action& action) {
     std::vector<bool> issued(items.size());
-    if (jobs_ == nullptr) return issued;
+
     jobs_->each_item(run_.id, action.name, [&](const std::string& item) {
       if (const auto index = items.find(item)) issued[*index] = true;
     });
     return issued;
-  }
-
-  Items items_of(const Action& action) {
-    if (auto items = Items::known_ahead(action, run_.params)) return std::move(*items);
-    const std::string path = lines_path(action, run_.params);
-    const auto text = jobs_ == nullptr ? std::nullopt : jobs_->lines(run_.id, action.name, path);
-    return text ? Items::from_lines(*text, path) : Items{};
   }
 
   Job recorded(const JobKey& key) {
@@ -105,10 +126,11 @@ class JobWalk {
   }
 
   void explain(Job& job, const Action& action, const Strings& unmet) const {
-    if (run_.ended) {
+    if (over()) {
       job.wait = {};
       job.state = job.failure ? JobState::failed : JobState::skipped;
-      if (run_.stored_state == RunState::cancelled) job.state = JobState::cancelled;
+      if (run_.stored_state == RunState::cancelled || run_.ending == Ending::cancelled)
+        job.state = JobState::cancelled;
     } else if (run_wait_.deferred) {
       job.state = JobState::deferred;
       job.wait = run_wait_.wait;
@@ -128,6 +150,7 @@ class JobWalk {
   RunWait run_wait_;
   std::size_t most_unissued_;
   const Reporter::VisitMany& visit_;
+  bool in_hooks_ = false;
   // The jobs with open attempts that have not been visited, and what the probe made of them.
   std::map<JobKey, std::optional<JobState>> open_;
 };
@@ -142,12 +165,13 @@ const Plan& Reporter::plan_of(const Run& run) {
 }
 
 RunWait Reporter::standing(const Run& run) {
-  if (run.id == 0 || run.ended) return {};
+  if (run.ended) return {};
   const RunState state = run.state();
   if (state == RunState::running) return {run.wait};
   if (state == RunState::interrupted)
     return {{run.served ? "`holdfast serve`" : "`holdfast resume`"}};
   if (state == RunState::cancelling) {
+    if (run.leader_alive && run.ending == Ending::cancelled) return {run.wait};
     if (!run.leader_alive) return {{"`holdfast cancel` to confirm that its jobs ended"}};
     return {{fmt::format("its leader, pid {}, to confirm that its jobs ended", run.leader.pid)}};
   }
@@ -157,19 +181,14 @@ RunWait Reporter::standing(const Run& run) {
   return run.wait.what.empty() ? RunWait{{"its turn"}} : RunWait{run.wait, true};
 }
 
-void Reporter::each_job(const Run& run, const Plan& plan, const Visit& visit) {
-  walk(run, plan, std::numeric_limits<std::size_t>::max(),
-       [&](const Action* action, const Job& job, std::size_t /*count*/) { visit(action, job); });
+void Reporter::each_job(const Run& run, const Visit& visit) {
+  summarise(
+      run, std::numeric_limits<std::size_t>::max(),
+      [&](const Action* action, const Job& job, std::size_t /*count*/) { visit(action, job); });
 }
 
 void Reporter::summarise(const Run& run, std::size_t most_unissued, const VisitMany& visit) {
-  walk(run, plan_of(run), most_unissued, visit);
-}
-
-void Reporter::walk(const Run& run, const Plan& plan, std::size_t most_unissued,
-                    const VisitMany& visit) {
-  JobBook* jobs = run.id == 0 ? nullptr : &ledger_->jobs();
-  JobWalk{jobs, run, standing(run), most_unissued, visit}.walk(plan, probe_);
+  JobWalk{&ledger_->jobs(), run, standing(run), most_unissued, visit}.walk(plan_of(run), probe_);
 }
 
 }  // namespace holdfast

@@ -26,14 +26,14 @@ class Reporter {
   // The job stands for `count` like it.
   using VisitMany = std::function<void(const Action*, const Job&, std::size_t count)>;
 
-  // `ledger` may be null if only runs with no id are asked about.
+  // `ledger` may be null if there is none, and so no run to ask about.
   Reporter(Ledger* ledger, Probe probe) : ledger_(ledger), probe_(std::move(probe)) {}
 
   // What the run as a whole waits for.
   Wait wait_of(const Run& run) { return standing(run).wait; }
-  // Every job, in the plan's order. An action whose lines have not been read has one, with no item.
-  void each_job(const Run& run, const Visit& visit) { each_job(run, plan_of(run), visit); }
-  void each_job(const Run& run, const Plan& plan, const Visit& visit);
+  // Every job in the plan's order, and then its hooks' once they are due. An action whose lines
+  // have not been read has one, with no item.
+  void each_job(const Run& run, const Visit& visit);
   // The same, but of an action's jobs that were never issued, those past the first `most_unissued`
   // come as one. So a run that stopped early takes no longer to show than it took to run.
   void summarise(const Run& run, std::size_t most_unissued, const VisitMany& visit);
@@ -41,7 +41,6 @@ class Reporter {
 
  private:
   RunWait standing(const Run& run);
-  void walk(const Run& run, const Plan& plan, std::size_t most_unissued, const VisitMany& visit);
 
   Ledger* ledger_;
   Probe probe_;

@@ -68,6 +68,10 @@ void Execution::run(Body body) {
   body_.variables.push_back(body_.message.empty()
                                 ? "HOLDFAST_MESSAGE"
                                 : "HOLDFAST_MESSAGE=" + store_.path(Part::message, body_.message));
+  body_.variables.push_back(body_.summary
+                                ? "HOLDFAST_SUMMARY=" + store_.path(Part::summary, *body_.summary)
+                                : "HOLDFAST_SUMMARY");
+  body_.variables.push_back("HOLDFAST_OUTPUT=" + store_.path(Part::values, token()));
   const auto remote = std::ranges::stable_partition(body_.outputs, std::not_fn(in_s3));
   for (const auto& url : remote) receipt_.outputs.push_back({url, OutputState::Kind::unchecked});
   body_.outputs.erase(remote.begin(), remote.end());
@@ -176,8 +180,17 @@ Execution::OutputInfos Execution::look_at_outputs() const {
   return infos;
 }
 
+void Execution::take_values() {
+  const std::string path = store_.path(Part::values, token());
+  if (!file_info(path).value_or(FileInfo{}).regular) return;
+  receipt_.values = read_at(open_file(path, O_RDONLY).get(), path, 0, kMostValueBytes + 1);
+  std::ranges::replace(receipt_.values, '\0', '\xff');
+  store_.remove(Part::values, token());
+}
+
 void Execution::close_receipt() {
   const OutputInfos after = look_at_outputs();
+  take_values();
   over_ = true;
   receipt_.ended = wall_now();
   const bool good = receipt_.exit_code == 0 && receipt_.stop == Stop::none;

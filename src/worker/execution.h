@@ -52,6 +52,7 @@ class Execution {
   [[nodiscard]] OutputInfos look_at_outputs() const;
   void stop_leftovers(const std::vector<pid_t>& strays);
   [[nodiscard]] bool writes_any(const std::vector<pid_t>& strays) const;
+  void take_values();
   void close_receipt();
   void note(std::string_view text) const;
 

@@ -28,7 +28,7 @@ MISTAKES = [
     (ACTION + "    outputs: ['${open']", "4:15", "must be followed by a name"),
     (ACTION + "    outputs: [x${y}]", "4:17", "put ${...} in quotes"),
     (ACTION + '    locks: ["a\\nb"]', "4:12", "control character"),
-    (ACTION + "    for_each: {lines: f}\n    locks: ['${item}']", "5:13", "before the lines"),
+    (ACTION + "    for_each: {lines: f}\n    locks: ['${item}']", "5:12", "before the lines"),
     (ACTION + "    for_each: [x, y, x]", "4:22", "repeated item 'x'"),
     (ACTION + "    for_each: {range: [5, 1]}", "4:23", "runs backwards"),
     (ACTION + "    for_each: {range: [1, 10000001]}", "4:23", "10 million jobs"),

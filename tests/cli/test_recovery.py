@@ -134,7 +134,7 @@ def test_resume_starts_nothing_beside_a_job_that_left_the_file(hf, edited):
     crash(hf.start_gated("run"))
     hf.write(edited)
     leader = hf.start("resume", "-j", 4)
-    until(lambda: "no longer has" in (hf.status()["waiting_for"] or ""))
+    until(lambda: "no longer wants" in (hf.status()["waiting_for"] or ""))
     until(lambda: hf.jobs()["a[x]"]["state"] == "running")
     assert hf.lines("starts") == ["a"]
     hf.open_gate()

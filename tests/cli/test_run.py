@@ -284,6 +284,6 @@ def test_silent_jobs_leave_no_files(hf):
 
 def test_dry_run_shows_the_jobs_and_changes_nothing(hf):
     hf.write("actions: {a: {run: [touch, 'f ${item}'], for_each: [1, 2], outputs: ['d/${item}']}}")
-    assert "a[2]\n    touch 'f 2'\n" in hf("run", "--dry-run").out
+    assert "run  a[2]: reuse is off\n    touch 'f 2'\n" in hf("run", "--dry-run").out
     assert hf.json("run", "--dry-run")["jobs"][0]["command"] == ["touch", "f 1"]
     assert [path.name for path in hf.dir.iterdir()] == ["holdfast.yaml"]

@@ -96,6 +96,7 @@ class FakeMachine final : public Machine, public LockFiles {
                 const std::string& path) override {
     throw usage_error("no {}", path);
   }
+  std::string summary(const Run& /*run*/) override { return ""; }
   JobStore& job_store(const RunOptions& /*options*/, const ExecutorSpec* /*spec*/) override {
     return store;
   }

@@ -16,7 +16,8 @@ constexpr Duration kTick = 100ms;
 
 // A process of its own, with its own rate budgets.
 struct Holder {
-  Holder(FakeTags& tags, const std::string& key) : emr(tags, ""), facts(emr, "j-1"), lease(facts, key, 5s) {}
+  Holder(FakeTags& tags, const std::string& key)
+      : emr(tags, ""), facts(emr, "j-1"), lease(facts, key, 5s) {}
 
   aws::Emr emr;
   ClusterFacts facts;
@@ -94,10 +95,13 @@ TEST(Leases, NoTwoAreEverHeldTogetherWhileCallsTakeLessThanFiveSeconds) {
   for (std::uint64_t seed = 0; seed < 20; ++seed) {
     std::mt19937_64 random{seed};
     FakeTags tags;
-    tags.latency = [&](const std::string&) { return Duration{random() % (random() % 4 == 0 ? 2'400'000 : 200'000)}; };
+    tags.latency = [&](const std::string&) {
+      return Duration{random() % (random() % 4 == 0 ? 2'400'000 : 200'000)};
+    };
     std::deque<Holder> holders;
     std::vector<bool> wanted(4, true);
-    for (std::size_t i = 0; i < wanted.size(); ++i) holders.emplace_back(tags, fmt::format("holder{}", i));
+    for (std::size_t i = 0; i < wanted.size(); ++i)
+      holders.emplace_back(tags, fmt::format("holder{}", i));
     const Holder* last = nullptr;
     for (const Instant end = tags.now() + 20min; tags.now() < end; tags.wait(tags.now() + kTick)) {
       int held = 0;
@@ -116,7 +120,8 @@ TEST(Leases, NoTwoAreEverHeldTogetherWhileCallsTakeLessThanFiveSeconds) {
 
 TEST(LockFormat, IsMrjobs) {
   EXPECT_EQ(Lock::parse("job 1700000000.250000").value().text(), "job 1700000000.250000");
-  for (const char* other : {"", "job", "a b 1700000000", "job soon", "job nan"}) EXPECT_FALSE(Lock::parse(other)) << other;
+  for (const char* other : {"", "job", "a b 1700000000", "job soon", "job nan"})
+    EXPECT_FALSE(Lock::parse(other)) << other;
 }
 
 }  // namespace

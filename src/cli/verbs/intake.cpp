@@ -9,6 +9,7 @@
 #include "cli/cloud.h"
 #include "cli/intakes.h"
 #include "cli/verbs/verbs.h"
+#include "cli/watched_file.h"
 #include "intake/message_run.h"
 #include "pipeline/read_file.h"
 
@@ -24,10 +25,10 @@ constexpr int kDeleteTries = 6;
 
 // The pipeline file as it last was when it was valid, and had this intake.
 struct Definition {
-  Definition(const Project& project, const std::string& name)
-      : file(read_pipeline_file(project.file_path())),
-        intake(find(file, name)),
-        blueprint(file, project.file_path(), {intake.target}) {}
+  Definition(std::unique_ptr<const PipelineFile> read, const std::string& name)
+      : file(std::move(read)),
+        intake(find(*file, name)),
+        blueprint(*file, file->path, {intake.target}) {}
 
   static const Intake& find(const PipelineFile& file, const std::string& name) {
     const auto found = std::ranges::find(file.intakes, name, &Intake::name);
@@ -35,7 +36,7 @@ struct Definition {
     return *found;
   }
 
-  PipelineFile file;
+  std::unique_ptr<const PipelineFile> file;
   const Intake& intake;
   Blueprint blueprint;
 };
@@ -46,8 +47,8 @@ class Reader {
       : project_(project),
         name_(project.operands().at(0)),
         until_drained_(project.settings().flag("until-idle")),
-        file_seen_(file_info(project.file_path())),
-        definition_(std::make_unique<Definition>(project, name_)),
+        watched_(project.file_path()),
+        definition_(std::make_unique<Definition>(watched_.reread(), name_)),
         queue_(project.cloud().network, definition_->intake.queue_url, definition_->intake.region) {
   }
 
@@ -88,9 +89,8 @@ class Reader {
 
   void reread_file() {
     try {
-      const auto info = file_info(project_.file_path());
-      if (std::exchange(file_seen_, info) != info)
-        definition_ = std::make_unique<Definition>(project_, name_);
+      if (auto file = watched_.reread())
+        definition_ = std::make_unique<Definition>(std::move(file), name_);
     } catch (const Error& error) {
       complain(fmt::format("{}; the last valid file stays in use", error.what()));
     }
@@ -144,7 +144,7 @@ class Reader {
   std::string name_;
   bool until_drained_;
   Signals signals_{{SIGINT, SIGTERM, SIGHUP}};
-  std::optional<FileInfo> file_seen_;
+  WatchedFile watched_;
   std::unique_ptr<Definition> definition_;
   aws::Queue queue_;
   std::string last_complaint_;

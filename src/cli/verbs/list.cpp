@@ -1,6 +1,7 @@
 #include "cli/output.h"
 #include "cli/project.h"
 #include "cli/verbs/verbs.h"
+#include "pipeline/cron.h"
 #include "report/json.h"
 
 namespace holdfast::verbs {
@@ -12,19 +13,37 @@ Strings names_in(const std::vector<Reference>& references) {
   return names;
 }
 
-Json as_json(const PipelineFile& file) {
+Json as_json(const Parameters& declared) {
   Json params = Json::object();
-  for (const auto& [name, parameter] : file.params) {
+  for (const auto& [name, parameter] : declared) {
     params[name] = parameter.default_value ? Json(*parameter.default_value) : Json{};
   }
+  return params;
+}
+
+Json as_json(const Stages& stages) {
+  Json all = Json::array();
+  for (const auto& stage : stages) all.push_back(names_in(stage));
+  return all;
+}
+
+Json as_json(const Pipeline& pipeline) {
+  const auto& timing = pipeline.timing;
+  return {{"name", pipeline.name},
+          {"description", text_or_null(pipeline.description)},
+          {"stages", as_json(pipeline.stages)},
+          {"params", as_json(pipeline.params)},
+          {"on_success", as_json(pipeline.on_success)},
+          {"on_failure", as_json(pipeline.on_failure)},
+          {"finally", as_json(pipeline.finally)},
+          {"schedule", text_or_null(timing ? timing->line : "")},
+          {"timezone", text_or_null(timing ? timing->zone : "")},
+          {"next", text_or_null(timing ? format_utc(Cron{*timing}.next(wall_now()).instant) : "")}};
+}
+
+Json as_json(const PipelineFile& file) {
   Json pipelines = Json::array();
-  for (const Pipeline& pipeline : file.pipelines) {
-    std::vector<Strings> stages;
-    for (const auto& stage : pipeline.stages) stages.push_back(names_in(stage));
-    pipelines.push_back({{"name", pipeline.name},
-                         {"description", text_or_null(pipeline.description)},
-                         {"stages", stages}});
-  }
+  for (const Pipeline& pipeline : file.pipelines) pipelines.push_back(as_json(pipeline));
   Json actions = Json::array();
   for (const ActionPtr& action : file.actions) {
     actions.push_back({{"name", action->name},
@@ -33,7 +52,7 @@ Json as_json(const PipelineFile& file) {
                        {"locks", action->locks},
                        {"enabled", action->enabled}});
   }
-  return {{"pipelines", pipelines}, {"actions", actions}, {"params", params}};
+  return {{"pipelines", pipelines}, {"actions", actions}, {"params", as_json(file.params)}};
 }
 
 std::string summary_of(std::string_view description) { return printable(take_line(description)); }
@@ -52,6 +71,21 @@ void print_pipelines(const PipelineFile& file) {
   print_line("");
 }
 
+void print_schedules(const PipelineFile& file) {
+  std::vector<Strings> rows{{"PIPELINE", "SCHEDULE", "TIME ZONE", "NEXT"}};
+  for (const Pipeline& pipeline : file.pipelines) {
+    if (!pipeline.timing) continue;
+    const Timing& timing = *pipeline.timing;
+    const Cron cron{timing};
+    rows.push_back({pipeline.name, printable(timing.line),
+                    timing.zone.empty() ? "local" : timing.zone,
+                    cron.format(cron.next(wall_now()).instant)});
+  }
+  if (rows.size() == 1) return;
+  print_table(rows);
+  print_line("");
+}
+
 void print_actions(const PipelineFile& file) {
   std::vector<Strings> rows{{"ACTION", "NEEDS", "DESCRIPTION"}};
   for (const ActionPtr& action : file.actions) {
@@ -63,10 +97,15 @@ void print_actions(const PipelineFile& file) {
 
 void print_params(const PipelineFile& file) {
   std::vector<Strings> rows{{"PARAMETER", "DEFAULT"}};
-  for (const auto& [name, parameter] : file.params) {
-    const auto& value = parameter.default_value;
-    rows.push_back({name, value ? printable(shell_quote(*value)) : "(required)"});
-  }
+  const auto add = [&](const Parameters& declared, const std::string& scope) {
+    for (const auto& [name, parameter] : declared) {
+      const auto& value = parameter.default_value;
+      rows.push_back({name + scope, value ? printable(shell_quote(*value)) : "(required)"});
+    }
+  };
+  add(file.params, "");
+  for (const Pipeline& pipeline : file.pipelines)
+    add(pipeline.params, fmt::format(" (of {})", pipeline.name));
   print_line("");
   print_table(rows);
 }
@@ -80,8 +119,9 @@ Exit list(Project& project) {
     return Exit::ok;
   }
   if (!file.pipelines.empty()) print_pipelines(file);
+  print_schedules(file);
   print_actions(file);
-  if (!file.params.empty()) print_params(file);
+  if (!file.all_params.empty()) print_params(file);
   return Exit::ok;
 }
 

@@ -33,6 +33,7 @@ struct Found {
   std::vector<Attempt> attempts;
   std::size_t jobs = 0;
   bool items_unknown = false;
+  std::optional<RunId> reused_from;
   // Whether any of the jobs may yet print something.
   bool more_to_come = false;
 };
@@ -53,6 +54,7 @@ Found find_attempts(Project& project, Reporter& reporter, const Run& run, const 
         found.items_unknown = found.items_unknown || unread;
         found.more_to_come = found.more_to_come || job.state == JobState::running ||
                              (!has_ended(job.state) && !has_outcome(run));
+        if (job.reused_from) found.reused_from = job.reused_from;
         if (job.version == 0) return;
         auto attempts = project.ledger().jobs().attempts(job.key);
         // An attempt that is only staged has printed nothing yet.
@@ -64,6 +66,9 @@ Found find_attempts(Project& project, Reporter& reporter, const Run& run, const 
         if (first == attempts.end() && !attempts.empty()) --first;
         found.attempts.insert(found.attempts.end(), first, attempts.end());
       });
+  // Hooks are not listed until they are due.
+  if (!run.ending && !has_outcome(run) && (!wanted.action || found.jobs == 0))
+    found.more_to_come = found.more_to_come || !reporter.plan_of(run).hooks.empty();
   return found;
 }
 
@@ -123,10 +128,10 @@ void print_as_json(Project& project, const Run& run, const std::vector<Attempt>&
 
 // For when no job matches. An action with no items is no mistake.
 void check_wanted(Reporter& reporter, const Run& run, const Wanted& wanted) {
-  Strings actions;
-  for (const Step& step : reporter.plan_of(run).steps) {
-    if (step.action) actions.push_back(step.action->name);
-  }
+  const Plan& plan = reporter.plan_of(run);
+  Strings actions = actions_of(plan);
+  for (const Plan& hooks : plan.hooks)
+    std::ranges::move(actions_of(hooks), std::back_inserter(actions));
   if (wanted.action && std::ranges::count(actions, *wanted.action) == 0) {
     throw usage_error("run {} has no action '{}'{}", run.id, printable(*wanted.action),
                       suggestion(*wanted.action, actions));
@@ -151,7 +156,9 @@ Exit logs(Project& project) {
   if (found.jobs == 0) check_wanted(reporter, run, wanted);
   if (found.attempts.empty() && !(follow && found.more_to_come)) {
     if (wanted.attempt) throw usage_error("there is no attempt {} of that job", *wanted.attempt);
-    say("no such job has started");
+    say(found.reused_from
+            ? fmt::format("that was reused; the log is with run {}", *found.reused_from)
+            : "no such job has started");
   }
   if (project.json()) {
     print_as_json(project, run, found.attempts);

@@ -16,6 +16,10 @@ namespace {
 // A leader that was killed a moment ago may not have died yet.
 constexpr Duration kTimeToDie = 300ms;
 
+bool resumable(const Project& project, const Run& run) {
+  return can_resume(run, project.settings().text("from").has_value());
+}
+
 RunId newest_resumable(Project& project) {
   SqliteLedger* ledger = project.existing_ledger();
   std::vector<RunId> ids;
@@ -62,7 +66,7 @@ void hand_to_serve(Project& project, const std::vector<RunId>& ids, bool by_defa
     Ledger& ledger = project.ledger();
     ledger.begin();
     const auto run = ledger.runs().find(id);
-    if (!run || !can_resume(*run)) {
+    if (!run || !resumable(project, *run)) {
       if (run && !project.operands().empty())
         say(fmt::format("run {} is {}, and stays so", id, name_of(run->state())));
       continue;
@@ -86,7 +90,7 @@ void hand_to_serve(Project& project, const std::vector<RunId>& ids, bool by_defa
 
 Exit lead(Project& project, Foreground* foreground, RunId id, bool by_default) {
   const Run run = await_run(project, id, steady_now() + (by_default ? 0s : kTimeToDie));
-  if (!can_resume(run)) return decline(project, run);
+  if (!resumable(project, run)) return decline(project, run);
   Reviser reviser{project};
   Draft draft = reviser.revise(run);
   if (by_default) refuse_if_overtaken(project, draft);
@@ -105,7 +109,7 @@ Exit resume(Project& project) {
   const auto selected = selected_runs(project);
   std::vector<RunId> ids = selected ? *selected : std::vector{newest_resumable(project)};
   if (project.operands().empty()) {
-    std::erase_if(ids, [&](RunId id) { return !can_resume(await_run(project, id, {})); });
+    std::erase_if(ids, [&](RunId id) { return !resumable(project, await_run(project, id, {})); });
   }
   if (ids.empty()) say("no interrupted, failed or cancelled run that can be resumed matches");
   const bool dry = settings.flag("dry-run");

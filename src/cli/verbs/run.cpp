@@ -61,9 +61,7 @@ std::optional<Exit> follow_key(Project& project, Foreground& foreground, const s
 }  // namespace
 
 Exit run(Project& project) {
-  const PipelineFile& file = project.file();
-  const Blueprint blueprint{file, project.file_path(),
-                            targets_or_default(file, project.operands())};
+  const Blueprint blueprint = project.blueprint();
   const Draft draft = draft_run(blueprint, project.request());
   if (project.settings().flag("dry-run")) {
     print_dry_run(project, blueprint, draft);

@@ -3,9 +3,9 @@
 
 #include "base/host.h"
 #include "base/message.h"
-#include "cli/intakes.h"
 #include "cli/leadership.h"
 #include "cli/narrator.h"
+#include "cli/sources.h"
 #include "cli/verbs/verbs.h"
 #include "engine/server.h"
 
@@ -25,7 +25,7 @@ bool pause(Signals& signals, Duration length) {
 }
 
 // Until a signal or, with --until-idle, an empty queue.
-void lead_queue(Project& project, Narrator& narrator, Signals& signals) {
+void lead_queue(Project& project, Narrator& narrator, Sources& sources, Signals& signals) {
   SqliteLedger& ledger = project.ledger();
   for (const Instant deadline = steady_now() + kTimeToDie; !ledger.become_server();) {
     if (steady_now() > deadline) {
@@ -40,14 +40,14 @@ void lead_queue(Project& project, Narrator& narrator, Signals& signals) {
   // Each run under way holds a descriptor for its lock file.
   Server server{leadership.services(), options, std::min(kMostRuns, most_descriptors())};
   const bool until_idle = project.settings().flag("until-idle");
-  Intakes intakes{project, until_idle};
+
   while (true) {
     // Before the turn, so that it sees all that a reader has stored if that is done.
-    intakes.tend();
+    if (sources.tend()) server.wake();
     const Instant next = engine.turn(server);
-    if (until_idle && intakes.drained() && server.idle(engine)) return;
+    if (until_idle && sources.drained() && server.idle(engine)) return;
     const auto wakeup =
-        leadership.sleep(std::min(next, intakes.next_event()), signals, intakes.descriptors());
+        leadership.sleep(std::min(next, sources.next_event()), signals, sources.descriptors());
     if (wakeup.signal) break;
     if (wakeup.doorbell) {
       ledger.doorbell().listen();
@@ -68,11 +68,12 @@ Exit serve(Project& project) {
   Signals signals{{SIGINT, SIGTERM}};
   Screen screen;
   Narrator narrator{screen, project.quiet() ? Narrator::Style::failed_runs : Narrator::Style::runs};
+  Sources sources{project, narrator, project.settings().flag("until-idle")};
   // Nothing is assumed of a write that failed. The leader is dropped, and a new one recovers from
   // what is on disk, just as after a crash.
   for (std::string last_complaint;;) {
     try {
-      lead_queue(project, narrator, signals);
+      lead_queue(project, narrator, sources, signals);
       break;
     } catch (const Error& error) {
       if (!error.disk_full()) throw;

@@ -51,6 +51,8 @@ void list_runs(Project& project) {
 Strings job_row(const Action* action, const Job& job) {
   Strings notes;
   if (action != nullptr && !action->enabled) notes.emplace_back("not enabled");
+  if (job.hook) notes.emplace_back("hook");
+  if (job.reused_from) notes.push_back(fmt::format("reused from run {}", *job.reused_from));
   if (job.failure) notes.push_back(describe(*job.failure));
   if (!job.wait.what.empty()) notes.push_back("waiting for " + describe(job.wait));
   for (const auto& warning : job.warnings) notes.push_back("warning: " + printable(warning));
@@ -73,7 +75,7 @@ void show_run(Project& project, const Run& run) {
   reporter.summarise(run, kMostAlike, [&](const Action* action, const Job& job, std::size_t count) {
     if (job.key.action != current) close_action();
     current = job.key.action;
-    census.add(job.state, count);
+    census.add(job, count);
     alike[job.state] += count;
     if (alike[job.state] <= kMostAlike) rows.push_back(job_row(action, job));
   });

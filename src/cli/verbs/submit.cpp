@@ -7,6 +7,7 @@
 #include "cli/verbs/verbs.h"
 #include "engine/queue.h"
 #include "intake/json_request.h"
+#include "pipeline/period.h"
 
 namespace holdfast::verbs {
 namespace {
@@ -41,33 +42,71 @@ std::vector<RunId> queue_batch(Ledger& ledger, const Blueprint& blueprint, const
   return ids;
 }
 
+std::vector<Draft> draft_dates(const Settings& settings, const Blueprint& blueprint,
+                               const Run& request) {
+  if (settings.text("batch")) throw usage_error("give --dates or --batch, not both");
+  const auto every = from_name<Every>(settings.text("every").value_or("day"));
+  if (!every) throw settings.wrong("every", "day, week or month");
+  if (!blueprint.params.contains(kDate) && !blueprint.params.contains(kEndDate)) {
+    throw usage_error(
+        "--dates fills the parameters date and end_date, and {} declares neither for these targets",
+        blueprint.file.path);
+  }
+  if (request.params.contains(kDate) || request.params.contains(kEndDate)) {
+    throw usage_error("--dates fills date and end_date; leave out their -p");
+  }
+  std::vector<Draft> drafts;
+  for (const Period& period : periods_in(settings.text("dates").value(), *every)) {
+    Run run = request;
+    period.fill(run.params, blueprint.params);
+    if (run.key) *run.key += "/" + format_day(period.first);
+    drafts.push_back(draft_run(blueprint, std::move(run)));
+  }
+  return drafts;
+}
+
+// With one commit. A known key's run is left as it is, and the user is told if that is for good.
+std::vector<RunId> queue_drafts(Project& project, const Blueprint& blueprint,
+                                std::vector<Draft> drafts) {
+  Ledger& ledger = project.ledger();
+  const RecipeId recipe = ledger.runs().add_recipe(blueprint.recipe);
+  const RunId newest = ledger.runs().last_id();
+  std::vector<RunId> ids;
+  ids.reserve(drafts.size());
+  for (Draft& draft : drafts) ids.push_back(enqueue(ledger, recipe, std::move(draft)));
+  ledger.commit();
+  for (const RunId id : ids) {
+    const auto run = id <= newest ? ledger.runs().find(id) : std::nullopt;
+    if (!run || !can_resume(*run) || (!run->ended && run->served)) continue;
+    say(fmt::format("{} names run {} ({}), which is not queued again. To do so: {}",
+                    ids.size() == 1 ? "that key" : run->key.value_or(""), id, name_of(run->state()),
+                    project.command(fmt::format("resume --queue {}", id))));
+  }
+  return ids;
+}
+
 }  // namespace
 
 Exit submit(Project& project) {
   const Settings& settings = project.settings();
-  const PipelineFile& file = project.file();
-  const Blueprint blueprint{file, project.file_path(),
-                            targets_or_default(file, project.operands())};
+  const Blueprint blueprint = project.blueprint();
   Run request = project.request();
   request.priority = settings.integer("priority", -std::numeric_limits<int>::max()).value_or(0);
 
-  if (const auto batch = settings.text("batch")) {
+  if (settings.text("dates")) {
+    print_run_ids(project,
+                  queue_drafts(project, blueprint, draft_dates(settings, blueprint, request)));
+  } else if (settings.on_command_line("every")) {
+    throw usage_error("--every goes with --dates");
+  } else if (const auto batch = settings.text("batch")) {
     const std::string text = read_batch(settings, *batch);
     const auto ids = queue_batch(project.ledger(), blueprint, request, text, *batch);
     project.ledger().commit();
     print_run_ids(project, ids);
   } else {
-    Draft draft = draft_run(blueprint, std::move(request));
-    Ledger& ledger = project.ledger();
-    const RunId id = enqueue(ledger, ledger.runs().add_recipe(blueprint.recipe), std::move(draft));
-    ledger.commit();
-    print_run_id(project, id);
-    if (const auto run = ledger.runs().find(id);
-        run && can_resume(*run) && (run->ended || !run->served)) {
-      say(fmt::format("that key names run {} ({}), which is not queued again. To do so: {}", id,
-                      name_of(run->state()),
-                      project.command(fmt::format("resume --queue {}", id))));
-    }
+    print_run_id(
+        project,
+        queue_drafts(project, blueprint, {draft_run(blueprint, std::move(request))}).front());
   }
   return Exit::ok;
 }

@@ -34,7 +34,7 @@ owner+=,$$-$RANDOM$RANDOM
 endpoint=${AWS_ENDPOINT_URL_S3:-${AWS_ENDPOINT_URL:-}}
 readonly leftover_grace=5 stop_grace=10 application_grace=15 hour=3600 day=86400
 readonly hopeless=3 killed_outright=9 not_run=75
-readonly busy_file=/emr/metricscollector/isbusy
+readonly most_value_bytes=65536 busy_file=/emr/metricscollector/isbusy
 
 say() { echo "holdfast: $*" >&2; }
 alive() { [[ -e /proc/$1/root ]]; } # A zombie has none.
@@ -156,7 +156,7 @@ take_job() {
 
 read_body() {
   local field value fields=()
-  command=() variables=() outputs=() files=() timeout_us='' message='' directory=''
+  command=() variables=() outputs=() files=() timeout_us='' message='' directory='' summary=()
   mapfile_nul fields "$scratch/body"
   for field in "${fields[@]}"; do
     value=${field#*=}
@@ -165,6 +165,7 @@ read_body() {
     variable) variables+=("$value") ;;
     output) outputs+=("$value") ;;
     file) files+=("$value") ;;
+    summary) summary=("$value") ;;
     version | directory | params | message | timeout_us | job) printf -v "${field%%=*}" %s "$value" ;;
     esac
   done
@@ -185,7 +186,7 @@ fetch_files() {
 
 ### Outputs
 
-# Sets `state` to "KIND SIZE ETAG" and `stamp` to what would change if it were written again.
+# Sets `state` to "KIND SIZE STAMP" and `stamp` to what would change if it were written again.
 look_at() {
   local size etag key failure
   state='missing 0 ' stamp=''
@@ -194,8 +195,9 @@ look_at() {
     if [[ -d $1 ]]; then
       state='directory 0 '
     elif [[ -e $1 ]]; then
-      stamp=$(stat -L -c '%s %y %i' -- "$1") || return
-      state="file ${stamp%% *} "
+      stamp=$(stat -L -c '%s %.9Y %i' -- "$1") || return
+      state=${stamp% *}
+      state="file ${state/./}"
     fi
     return 0
   fi
@@ -335,7 +337,7 @@ listen() {
 
 # Runs the command, and announces its status. What bash says of it goes to `fate`.
 launch() {
-  local variable output entry name unset=(-u HOLDFAST_MESSAGE) environment=()
+  local variable output entry name unset=(-u HOLDFAST_MESSAGE -u HOLDFAST_SUMMARY) environment=()
   local spark_options=${SPARK_SUBMIT_OPTS:-}
   # Anyone on the node can read a command line, so only what this script has changed goes there.
   for entry in "${inherited[@]}"; do
@@ -344,7 +346,11 @@ launch() {
       environment+=("$entry")
   done
   printf %s "$params" >"$scratch/params.json"
-  variables+=("HOLDFAST_PARAMS=$scratch/params.json" "PWD=$directory")
+  variables+=("HOLDFAST_PARAMS=$scratch/params.json" "HOLDFAST_OUTPUT=$scratch/values" "PWD=$directory")
+  if ((${#summary[@]} > 0)); then
+    printf %s "${summary[0]}" >"$scratch/summary"
+    variables+=("HOLDFAST_SUMMARY=$scratch/summary")
+  fi
   if [[ -n $message ]]; then
     printf %s "$message" >"$scratch/message.json"
     variables+=("HOLDFAST_MESSAGE=$scratch/message.json")
@@ -433,6 +439,9 @@ write_receipt() {
     [[ $status != 0 || $stop != none || -z ${stamps[i]} || ${stamps[i]} != "${before[i]}" ]] ||
       warnings+=("left its output ${outputs[i]} unchanged")
   done
+  if [[ -f $scratch/values ]]; then
+    printf values= && head -c $((most_value_bytes + 1)) "$scratch/values" | tr '\0' '\377' && printf '\0' || return
+  fi
   printf '%s\0' "${warnings[@]/#/warning=}" end
 }
 
@@ -481,7 +490,7 @@ supervise() {
 }
 
 run_job() {
-  local found result version params job command variables outputs files timeout_us message directory
+  local found result version params job command variables outputs files timeout_us message directory summary
   log=$store/logs/$token.log
   [[ $store != s3://* ]] || log=$scratch/log
   take_job || return "$not_run"

@@ -21,7 +21,7 @@ void S3Outputs::find(const S3Url& url, aws::Done<OutputState> done) {
                done(OutputState{.kind = OutputState::Kind::directory});
              } else if (const aws::Object& object = first->front(); object.key == url.key) {
                done(OutputState{
-                   .kind = OutputState::Kind::file, .size = object.size, .etag = object.etag});
+                   .kind = OutputState::Kind::file, .size = object.size, .stamp = object.etag});
              } else {
                find({url.bucket, url.key + "/"}, done);
              }
