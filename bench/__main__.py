@@ -8,6 +8,7 @@ from bench import emr, jobs, queue, slurm
 
 BENCHMARKS = {
     "jobs": jobs.figures,
+    "reuse": jobs.reuse_figures,
     "queue": queue.figures,
     "emr": emr.figures,
     "slurm": slurm.figures,

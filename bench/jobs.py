@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from bench.measure import BINARY, Memory, expect, new_project, timed
+from bench.measure import BINARY, Memory, expect, median_of, new_project, timed
 
 HOLDFAST = (BINARY, "run", "-j", "2", "--quiet")
 NINJA = ("ninja", "-j", "2")
@@ -72,6 +72,21 @@ def memory(scratch: Path, shape: Shape) -> str:
             time.sleep(0.02)
     expect(leader.returncode == 0, "holdfast run")
     return f"{shape.name}: {peak.total_mb():.1f} MB for the leader and the worker together"
+
+
+def all_reused(scratch: Path, jobs: int) -> str:
+    shape = side_by_side(jobs, 5)
+    directory = new_project(scratch, shape.pipeline + "    reuse: true\n")
+    timed(directory, *HOLDFAST)
+    seconds = median_of(shape.rounds, lambda: timed(directory, BINARY, "run"))
+    last = subprocess.check_output([BINARY, "status", "last"], cwd=directory, text=True)
+    expect(f"{jobs} jobs reused" in last, "reuse")
+    return f"{jobs:,} jobs, all reused: {seconds:.3f} s"
+
+
+def reuse_figures(scratch: Path) -> Iterator[str]:
+    for jobs in (2000, 100_000):
+        yield all_reused(scratch, jobs)
 
 
 def figures(scratch: Path) -> Iterator[str]:

@@ -15,7 +15,7 @@ BINARY = str(Path(__file__).resolve().parent.parent / "build" / "holdfast")
 def timed(directory: Path, *command: str) -> float:
     """Seconds that a command takes. It must succeed."""
     start = time.perf_counter()
-    subprocess.run(command, cwd=directory, check=True, stdout=subprocess.DEVNULL)
+    subprocess.run(command, cwd=directory, check=True, capture_output=True)
     return time.perf_counter() - start
 
 

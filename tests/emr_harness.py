@@ -4,12 +4,11 @@ import json
 import shutil
 import textwrap
 import time
-from pathlib import Path
 
 from emr_double.cluster import Step
 from emr_double.server import Server
 from emr_double.service import Service
-from harness import ROOT
+from harness import ROOT, fake_clock
 
 LOCK = "__mrjob_pool_lock"
 
@@ -98,9 +97,4 @@ def ours(cluster):
 
 def skewed(seconds):
     """The environment of a process whose wall clock is off by this much."""
-    (library,) = Path("/usr/lib").glob("*/faketime/libfaketime.so.1")
-    return {
-        "LD_PRELOAD": str(library),
-        "FAKETIME": f"{seconds:+}",
-        "FAKETIME_DONT_FAKE_MONOTONIC": "1",
-    }
+    return fake_clock(f"{seconds:+}")

@@ -42,6 +42,21 @@ def until(condition):
     return result
 
 
+def fake_clock(setting):
+    """The environment for a command whose wall clock libfaketime sets so."""
+    (library,) = Path("/usr/lib").glob("*/faketime/libfaketime.so.1")
+    return {
+        "LD_PRELOAD": str(library),
+        "FAKETIME": setting,
+        "FAKETIME_DONT_FAKE_MONOTONIC": "1",
+        "NO_FAKE_STAT": "1",
+    }
+
+
+def starting_at(utc):
+    return fake_clock(f"@{utc}") | {"TZ": "UTC"}
+
+
 def alive(pid):
     try:
         return Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2][0] != "Z"
@@ -167,6 +182,15 @@ class Project:
     def job(self, run="last"):
         (only,) = self.status(run)["jobs"]
         return only
+
+    def ran(self, run="last"):
+        """The jobs that had an attempt."""
+        return sorted(name for name, job in self.jobs(run).items() if job["attempts"])
+
+    def stored(self, *others):
+        """Every byte in the state directory, and in these."""
+        files = [path for root in (self.state, *others) for path in root.rglob("*")]
+        return b"".join(path.read_bytes() for path in files if path.is_file())
 
     def store_files(self, pattern="*"):
         files = (self.state / "store").glob(f"*/{pattern}")

@@ -1,6 +1,7 @@
 """The places where a job can run, behind one face, for the tests that all workers must pass."""
 
 import json
+from pathlib import Path
 
 from harness import until
 
@@ -10,9 +11,12 @@ class Local:
 
     def __init__(self, hf):
         self.hf = hf
+        # Job stores outside the state directory.
+        self.stores = []
 
-    def write(self, params=None, **actions):
-        self.hf.write(json.dumps(self.document(params or {}, actions), ensure_ascii=False).encode())
+    def write(self, params=None, pipelines=None, **actions):
+        document = self.document(params or {}, actions) | {"pipelines": pipelines or {}}
+        self.hf.write(json.dumps(document, ensure_ascii=False).encode())
 
     def document(self, params, actions):
         return {"params": params, "actions": actions}
@@ -25,6 +29,7 @@ class OnEmr(Local):
     def __init__(self, hf, emr):
         super().__init__(hf)
         self.executor = emr.executor(hf, cluster_id=emr.service.add_cluster("c", slots=4).id)
+        self.stores = [Path(self.executor["job_store"])]
 
     def document(self, params, actions):
         for action in actions.values():

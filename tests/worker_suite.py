@@ -220,3 +220,84 @@ def test_the_next_run_collects_all_that_ended_with_no_leader(hf, site):
         "failed",
         "succeeded",
     ]
+
+
+def test_secrets_reach_the_job_and_nothing_else(hf, site):
+    key = "-----BEGIN KEY-----\n  k3y/li.ne*[^$\\&\n}\n-----END KEY-----"
+    hf.write(b"\xef\xbb\xbfp@ss w\xc3\xb6rd\r\n", "the password")
+    hf.write(key + "\n", "key")
+    script = """
+        [ "$PASSWORD" = "$(printf 'p@ss w\\303\\266rd')" ] && [ "$KEY" = "$(cat key)" ]
+        printf 'a p@ss'; sleep 0.2; echo "${PASSWORD#p@ss} b"; echo "$KEY" >&2
+        set -x; : "$PASSWORD"; set +x
+        printf "last $PASSWORD"; exit 3
+    """.replace("p@ss", "p@s''s").replace("#p@s''s", "#????")
+    secrets = {
+        "PASSWORD": {"file": str(hf.dir / "the password")},
+        "KEY": {"file": str(hf.dir / "key")},
+    }
+    site.write(a={"run": script, "secrets": secrets})
+    shown = hf("run", code=1).err + hf("status", 1, "--json").out
+    assert has(hf.job(), exit_code=3)
+    log = hf("logs", 1).out
+    assert log == "a *** b\n***\n  ***\n}\n***\n+ : '***'\n+ set +x\nlast ***"
+    for secret in ("p@ss wörd", "k3y/li"):
+        assert secret not in shown
+        assert secret.encode() not in hf.stored(*site.stores)
+
+
+def test_a_secret_that_is_missing_stops_its_job(hf, site):
+    site.write(
+        a={"run": "touch ran", "secrets": {"A": {"file": "nowhere"}}},
+        b={"run": "touch ran", "secrets": {"B": {"env": "NOT_SET"}}},
+    )
+    errors = hf("run", "-k", code=1).err
+    assert "nowhere: No such file" in errors
+    assert "cannot read the secret B: NOT_SET is not set" in errors
+    assert not (hf.dir / "ran").exists()
+
+
+def test_a_job_with_secrets_keeps_its_last_words(hf, site):
+    script = 'trap "echo bye $S; exit 0" TERM; sleep 100 & wait'
+    site.write(a={"run": script, "timeout": "2s", "secrets": {"S": {"env": "PATH"}}})
+    hf("run", code=1)
+    assert has(hf.job(), reason="timeout", warnings=[])
+    assert hf("logs", 1).out == "bye ***\n"
+
+
+def test_values_travel_in_receipts(hf, site):
+    site.write(
+        each={
+            "run": 'printf "n=$item\\r\\n\\nall=a=b \\$(x) é\\n" > "$HOLDFAST_OUTPUT"',
+            "for_each": [1, 2],
+        },
+        own={"run": 'echo "$n $all"', "for_each": {"action": "each"}},
+        whole={"run": 'echo "${n:-none} $all"', "needs": "each"},
+        nul={"run": 'printf "a=1\\nb=\\0\\n" > "$HOLDFAST_OUTPUT"'},
+        large={"run": 'printf "a=%070000d" 0 > "$HOLDFAST_OUTPUT"'},
+    )
+    assert "whole gets no n, since" in hf("run", "-k", code=1).err
+    assert hf("logs", 1, "own", "--item", 2).out == "2 a=b $(x) é\n"
+    assert hf("logs", 1, "whole").out == "none a=b $(x) é\n"
+    assert "line 2 of $HOLDFAST_OUTPUT" in hf.jobs()["nul"]["message"]
+    assert "64 KiB" in hf.jobs()["large"]["message"]
+
+
+def test_a_result_is_reused_while_its_output_is_untouched(hf, site):
+    site.write(a={"run": "echo one > out", "outputs": ["out"], "reuse": True})
+    hf("run")
+    hf("run")
+    assert has(hf.job(), state="skipped", reused_from=1)
+    hf.write("two\n", "out")
+    hf("run")
+    assert hf.lines("out") == ["one"]
+
+
+def test_a_hook_gets_the_result_and_a_summary(hf, site):
+    site.write(
+        pipelines={"p": {"actions": ["a"], "on_failure": "tell"}},
+        a={"run": 'echo "${HOLDFAST_SUMMARY:-no summary}${HOLDFAST_RESULT:-}"; exit 4'},
+        tell={"run": 'echo "$HOLDFAST_RESULT"; cat "$HOLDFAST_SUMMARY"'},
+    )
+    hf("run", code=1)
+    assert hf("logs", 1, "tell").out == "failed\na failed (exit code 4)\n  | no summary\n"

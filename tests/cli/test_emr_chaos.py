@@ -27,14 +27,18 @@ def test_each_job_runs_once_with_one_attempt(hf, emr, seed):
         return luck.choice(FAULTS)(call, apply) if luck.random() < 0.4 else apply()
 
     emr.faults = dict.fromkeys(["AddJobFlowSteps", "ListSteps", "DescribeCluster"], mishap)
-    emr.standing(hf, f"""
+    emr.standing(
+        hf,
+        f"""
         actions:
           a:
             for_each: {{range: [1, {JOBS}]}}
             concurrency: 24
             pack: {seed}
             run: 'echo "$item" >> "$HERE/starts"; sleep 0.2'
-    """, slots=6)
+    """,
+        slots=6,
+    )
     hf("submit")
     for _ in range(12):
         server = hf.start("serve")
