@@ -108,7 +108,7 @@ void Emr::call(const std::string& operation, std::string input, Instant deadline
 }
 
 template <typename T>
-void Emr::next_page(std::shared_ptr<Paging<T>> paging) {
+void Emr::next_page(const std::shared_ptr<Paging<T>>& paging) {
   const auto read = [paging](const json& output, const Response& response) {
     Listing<T>& listing = paging->listing;
     for (const json& item : output.value(paging->field, json::array())) {

@@ -104,7 +104,7 @@ class Emr {
 
   void call(const std::string& operation, std::string input, Instant deadline, Done<Response> done);
   template <typename T>
-  void next_page(std::shared_ptr<Paging<T>> paging);
+  void next_page(const std::shared_ptr<Paging<T>>& paging);
 
   Gateway& gateway_;
   std::string region_;

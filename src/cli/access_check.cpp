@@ -17,19 +17,19 @@ using Findings = std::vector<aws::Access>;
 
 Findings try_s3(aws::S3& s3, const std::string& location) {
   const S3Url url = S3Url::parse(fmt::format("{}/check-{:016x}", location, random_bits())).value();
-  const auto attempt = [&]<typename T>(const char* right, T /*result*/, auto start) {
+  const auto attempt = [&]<typename T>(const char* right, const T& /*result*/, auto start) {
     return aws::access_from(fmt::format("s3:{} on {}", right, location),
                             aws::await<T>(s3.gateway(), start));
   };
-  return {
-      attempt("ListBucket", std::vector<aws::Object>{},
-              [&](auto done) { s3.list(url, true, done); }),
-      attempt("PutObject", aws::Nothing{},
-              [&](auto done) {
-                s3.put_if_absent(url, std::make_shared<const std::string>("check"), done);
-              }),
-      attempt("GetObject", std::optional<std::string>{}, [&](auto done) { s3.get(url, "", done); }),
-      attempt("DeleteObject", aws::Nothing{}, [&](auto done) { s3.remove(url, done); })};
+  return {attempt("ListBucket", std::vector<aws::Object>{},
+                  [&](const auto& done) { s3.list(url, true, done); }),
+          attempt("PutObject", aws::Nothing{},
+                  [&](const auto& done) {
+                    s3.put_if_absent(url, std::make_shared<const std::string>("check"), done);
+                  }),
+          attempt("GetObject", std::optional<std::string>{},
+                  [&](const auto& done) { s3.get(url, "", done); }),
+          attempt("DeleteObject", aws::Nothing{}, [&](const auto& done) { s3.remove(url, done); })};
 }
 
 Findings try_store(Project& project, const ExecutorSpec& spec) {

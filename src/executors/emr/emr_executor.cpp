@@ -93,6 +93,7 @@ void EmrExecutor::send() {
     Batch& batch =
         batches_.emplace_back(Batch{cluster, line_.take(static_cast<std::size_t>(most))});
     std::vector<aws::Step> steps;
+    steps.reserve(batch.packs.size());
     for (const Pack& pack : batch.packs)
       steps.push_back(emr::make_step(worker_.command(cluster->facts.id), tokens_of(pack)));
     cluster->sending(static_cast<int>(steps.size()));

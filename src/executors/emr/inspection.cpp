@@ -29,7 +29,7 @@ aws::Result<T> ask(aws::Emr& emr, Start start) {
 }
 
 aws::Result<Roster> list_clusters(aws::Emr& emr) {
-  return ask<Roster>(emr, [&](auto done) { emr.list_clusters(done); });
+  return ask<Roster>(emr, [&](const auto& done) { emr.list_clusters(done); });
 }
 
 Strings ids_in(Roster roster, const EmrSpec& spec) {
@@ -59,11 +59,13 @@ std::vector<ClusterReport> inspect(aws::Emr& emr, const EmrSpec& spec) {
   std::vector<ClusterReport> reports;
   for (const std::string& id : ids) {
     ClusterReport& report = reports.emplace_back();
-    report.cluster = aws::or_throw(
-        ask<aws::Cluster>(emr, [&](auto done) { emr.describe(id, done); }), "describe " + id);
+    report.cluster =
+        aws::or_throw(ask<aws::Cluster>(emr, [&](const auto& done) { emr.describe(id, done); }),
+                      "describe " + id);
     report.lock = Lock::on(report.cluster);
-    const Steps steps = aws::or_throw(
-        ask<Steps>(emr, [&](auto done) { emr.active_steps(id, done); }), "list the steps of " + id);
+    const Steps steps =
+        aws::or_throw(ask<Steps>(emr, [&](const auto& done) { emr.active_steps(id, done); }),
+                      "list the steps of " + id);
     for (const aws::Step& step : steps.items)
       ++(step.state == "PENDING" ? report.pending : report.running);
   }
@@ -116,7 +118,7 @@ std::vector<aws::Access> try_rights(aws::Emr& emr, const EmrSpec& spec) {
           {"a cluster named " + spec.cluster_name, fmt::format("EMR lists {}", ids.size())});
     }
   }
-  const auto described = ask<aws::Cluster>(emr, [&](auto done) { emr.describe(id, done); });
+  const auto described = ask<aws::Cluster>(emr, [&](const auto& done) { emr.describe(id, done); });
   tried.push_back(
       aws::access_from("elasticmapreduce:DescribeCluster", described, id == kNoCluster));
   if (const auto* failure = std::get_if<aws::Failure>(&described);
@@ -130,18 +132,20 @@ std::vector<aws::Access> try_rights(aws::Emr& emr, const EmrSpec& spec) {
   }
 
   // EMR looks at who asks before it looks at what is asked, so any other refusal shows the right.
-  const auto probe = [&]<typename T>(const char* operation, T /*result*/, auto start) {
+  const auto probe = [&]<typename T>(const char* operation, const T& /*result*/, auto start) {
     tried.push_back(
         aws::access_from(fmt::format("elasticmapreduce:{}", operation), ask<T>(emr, start), true));
   };
-  probe("ListSteps", Steps{}, [&](auto done) { emr.active_steps(id, done); });
-  probe("AddJobFlowSteps", Strings{}, [&](auto done) { emr.add_steps(id, {}, kNever, done); });
+  probe("ListSteps", Steps{}, [&](const auto& done) { emr.active_steps(id, done); });
+  probe("AddJobFlowSteps", Strings{},
+        [&](const auto& done) { emr.add_steps(id, {}, kNever, done); });
   probe("CancelSteps", aws::Nothing{},
-        [&](auto done) { emr.cancel_steps(id, {"s-0000000000000"}, done); });
+        [&](const auto& done) { emr.cancel_steps(id, {"s-0000000000000"}, done); });
   if (spec.pool.empty()) return tried;
-  probe("AddTags", aws::Nothing{}, [&](auto done) { emr.add_tag(id, "", "", kNever, done); });
+  probe("AddTags", aws::Nothing{},
+        [&](const auto& done) { emr.add_tag(id, "", "", kNever, done); });
   probe("RemoveTags", aws::Nothing{},
-        [&](auto done) { emr.remove_tag(id, "__holdfast_check", kNever, done); });
+        [&](const auto& done) { emr.remove_tag(id, "__holdfast_check", kNever, done); });
   if (spec.cluster.empty()) return tried;
   tried.push_back(
       {.what = "elasticmapreduce:RunJobFlow, iam:PassRole and elasticmapreduce:TerminateJobFlows",

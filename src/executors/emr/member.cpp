@@ -81,7 +81,7 @@ void Member::tend(bool needed, bool more) {
   const bool lingering = last_used_ && now < *last_used_ + kLinger;
   const bool soon_due =
       held_since_ && more &&
-      cluster->own() - depth() / 2 <= cluster->watch.pace(slots()) * kSecondsOfWork / 2 + 1;
+      cluster->own() - depth() / 2.0 <= cluster->watch.pace(slots()) * kSecondsOfWork / 2 + 1;
   lease.tick(!closed_ && (needed || (held_since_ && (lingering || soon_due))));
 }
 

@@ -189,7 +189,8 @@ void StepWatch::conclude(const aws::Cluster& cluster,
     if (!tracked.missing || (listing != nullptr && tracked.since > listing->asked)) continue;
     tracked.missing = false;
     const Sighting* seen = index.find(token, tracked.step);
-    if (seen != nullptr && seen->step.state == "COMPLETED") {
+    if (seen != nullptr &&
+        (cluster.ending() ? seen->step.state == "COMPLETED" : seen->step.ended())) {
       say_ended(token, tracked, end_of(seen->step, cluster));
     } else if (cluster.ending() && !cluster.gone() && !tracked.owner.empty()) {
       say(token, tracked, fmt::format("{} to finish shutting down", cluster.id));
@@ -197,8 +198,6 @@ void StepWatch::conclude(const aws::Cluster& cluster,
       say_ended(token, tracked,
                 lost(fmt::format("cluster {} is {}{}", cluster.id, cluster.state,
                                  because(cluster.reason))));
-    } else if (seen != nullptr && seen->step.ended()) {
-      say_ended(token, tracked, end_of(seen->step, cluster));
     } else if (seen != nullptr) {
       say(token, tracked,
           seen->step.active() ? ""

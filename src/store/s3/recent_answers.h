@@ -26,7 +26,7 @@ class RecentAnswers {
 
   // `start(done)` makes the call, no sooner than `pace` after the last for this key.
   template <typename Start>
-  Answer<T> ask(const std::string& key, Instant since, Start start, Duration pace = {}) {
+  Answer<T> ask(const std::string& key, Instant since, const Start& start, Duration pace = {}) {
     const Instant now = gateway_.now();
     forget_old(now);
     std::shared_ptr<Entry>& entry = entries_[key];
@@ -71,7 +71,7 @@ class RecentAnswers {
 
 // For a command that has nothing else to do: asks until the answer is no longer pending.
 template <typename Ask>
-auto settle(aws::Gateway& gateway, Ask ask) {
+auto settle(aws::Gateway& gateway, const Ask& ask) {
   for (const Instant since = gateway.now();; gateway.wait(gateway.now() + 50ms)) {
     auto answer = ask(since);
     const auto* doubt = std::get_if<Doubt>(&answer);
