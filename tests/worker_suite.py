@@ -301,3 +301,13 @@ def test_a_hook_gets_the_result_and_a_summary(hf, site):
     )
     hf("run", code=1)
     assert hf("logs", 1, "tell").out == "failed\na failed (exit code 4)\n  | no summary\n"
+
+
+def test_a_secret_is_not_passed_on_as_a_value(hf, site):
+    key = {"S": {"file": str(hf.write("it's-hunter2", "key"))}}
+    script = (
+        'set -x; : "$S"; exec > /dev/null 2>&1; sleep 0.3; echo "DSN=u:$S" > "$HOLDFAST_OUTPUT"'
+    )
+    site.write(a={"run": script, "secrets": key})
+    assert "line 1 of $HOLDFAST_OUTPUT held a secret" in hf("run", code=1).err
+    assert b"hunter2" not in hf.stored(*site.stores)

@@ -1,5 +1,7 @@
 #include "cli/dry_run.h"
 
+#include <algorithm>
+
 #include "cli/cloud.h"
 #include "cli/output.h"
 #include "cli/real_machine.h"
@@ -86,6 +88,12 @@ void print_dry_run(Project& project, const Blueprint& blueprint, const Draft& dr
                            job_label({run.id, job.action.name, job.item}), printable(job.why)));
     if (!job.skip) print_line("    " + describe_command(job.action, run.params, item_of(job)));
   });
+  const auto reads_lines = [](const Step& step) {
+    return step.action && step.action->for_each &&
+           step.action->for_each->source == ItemSource::lines;
+  };
+  if (std::ranges::any_of(blueprint.plan->steps, reads_lines))
+    print_line("files of lines were read as they are now; a job may yet rewrite them");
   if (!only_hooks) print_hooks(*blueprint.plan);
   print_line(fmt::format("{} to run, {} to skip", count_of(total - skipped, "job"), skipped));
 }

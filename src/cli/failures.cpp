@@ -52,14 +52,15 @@ std::string describe_failure(Project& project, const Run& run, const Job& job) {
 }  // namespace
 
 Failures::Failures(Project& project, const Run& run, std::size_t most_shown) {
+  std::size_t failed = 0;
   project.reporter().summarise(run, 0,
                                [&](const Action* /*action*/, const Job& job, std::size_t count) {
                                  census.add(job, count);
-                                 if (job.state == JobState::failed && shown.size() < most_shown)
+                                 if (job.state == JobState::failed && ++failed <= most_shown)
                                    shown.push_back(job);
                                });
   for (const Job& job : shown) text += describe_failure(project, run, job);
-  if (const std::size_t more = census.of(JobState::failed) - shown.size(); more > 0) {
+  if (const std::size_t more = failed - shown.size(); more > 0) {
     text += fmt::format("\n{} more failed; see: {}\n", more,
                         project.command(fmt::format("status {}", run.id)));
   }

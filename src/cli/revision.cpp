@@ -27,15 +27,16 @@ const PipelineFile& Reviser::file_at(const std::string& path) {
 }
 
 Draft Reviser::revise(Run run) {
-  if (std::exchange(recipe_, run.recipe) != run.recipe) {
+  auto from = project_.settings().text("from");
+  if (!from) from = run.options.from;
+  if (const std::pair request{run.recipe, from}; std::exchange(last_, request) != request) {
     const std::string before = project_.ledger().runs().plan(run.recipe);
     const Plan old_plan = decode_plan(before);
     Choice choice = old_plan.choice;
-    const auto from = project_.settings().text("from");
     if (from && is_text(*from) && std::ranges::count(choice.from, *from) == 0)
       choice.from.push_back(*from);
     blueprint_ = std::make_unique<Blueprint>(file_at(run.file), run.file, run.targets, choice);
-    if (from) redo_ = actions_to_redo(*blueprint_->plan, *from, run.id);
+    redo_ = from ? actions_to_redo(*blueprint_->plan, *from, run.id) : Strings{};
     if (before != blueprint_->recipe.plan && !project_.quiet()) {
       for (const auto& change : describe_changes(old_plan, *blueprint_->plan)) {
         say(fmt::format("since run {} was planned, {}", run.id, change));
@@ -46,6 +47,7 @@ Draft Reviser::revise(Run run) {
   RunOptions options = project_.run_options();
   options.fill_from(run.options);
   if (run.started) options.job_store = run.options.job_store;
+  options.from = from;
   run.options = std::move(options);
   Draft draft = redraft_run(*blueprint_, std::move(run));
   draft.redo = redo_;

@@ -24,7 +24,8 @@ class Reviser {
   // A run's file, if it is not the one that this command was given.
   PipelineFile other_file_;
   std::unique_ptr<Blueprint> blueprint_;
-  RecipeId recipe_ = 0;
+  // The recipe and the --from that these two are for.
+  std::pair<RecipeId, std::optional<std::string>> last_;
   Strings redo_;
 };
 

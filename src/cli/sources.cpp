@@ -61,7 +61,7 @@ bool Sources::tend() {
 }
 
 bool Sources::drained() const {
-  return intakes_.drained() && !(timetable_ && timetable_->due(wall_now()));
+  return intakes_.drained() && !(timetable_ && timetable_->behind(wall_now()));
 }
 
 std::vector<int> Sources::descriptors() const {

@@ -1,6 +1,7 @@
 #include "engine/draft.h"
 
 #include "base/fields.h"
+#include "engine/item_source.h"
 #include "pipeline/expand.h"
 #include "pipeline/params.h"
 #include "pipeline/stored_plan.h"
@@ -26,7 +27,7 @@ Draft checked(const Blueprint& blueprint, Run run) {
   run.targets = blueprint.recipe.targets;
   try {
     count_jobs(*blueprint.plan, run.params);
-    check_chosen_items(*blueprint.plan, run.params);
+    check_chosen_items(nullptr, run, *blueprint.plan);
     for (const Plan& hooks : blueprint.plan->hooks) {
       count_jobs(hooks, run.params);
       lock_names(hooks, run.params);

@@ -54,7 +54,8 @@ class Engine {
 
   // Null unless the engine has the run.
   [[nodiscard]] const LedRun* find(RunId id) const;
-  // Whether a run that is being collected has jobs of which nothing has been heard yet.
+  // Whether a run that is being collected has jobs of which nothing has been heard yet, or is at
+  // its hooks.
   [[nodiscard]] bool undecided() const;
   [[nodiscard]] bool has_served_runs() const;
   [[nodiscard]] bool has_local_room() const { return lanes_.local().has_room(); }

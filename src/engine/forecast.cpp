@@ -1,6 +1,6 @@
 #include "engine/forecast.h"
 
-#include <algorithm>
+#include <set>
 
 #include "engine/item_source.h"
 
@@ -22,9 +22,9 @@ void forecast(Machine& machine, Ledger* ledger, const Plan& plan, const Draft& d
               const Settle& settle, const std::function<void(const Prospect&)>& visit) {
   const Run& run = draft.run;
   Reuse reuse{machine, ledger == nullptr ? nullptr : &ledger->results(), run, plan};
+  const std::set<std::string> redone{draft.redo.begin(), draft.redo.end()};
   const auto past_of = [&](const Action& action) {
-    return run.id == 0 || std::ranges::count(draft.redo, action.name) > 0 ? nullptr
-                                                                          : &ledger->jobs();
+    return run.id == 0 || redone.contains(action.name) ? nullptr : &ledger->jobs();
   };
   for (StepId id = 0; id < plan.steps.size(); ++id) {
     const Step& step = plan.steps[id];

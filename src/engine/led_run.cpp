@@ -151,10 +151,12 @@ void LedRun::open(Schedule& schedule, StepId step) {
     if (error.exit() != Exit::usage) throw;
     return reject(schedule, step, error);
   }
-  const auto listing = reuse_.open(step, found.items);
-  if (found.fresh_lines || listing || (has_past_ && flights_.dirty())) flush();
-  if (listing && !superseded_)
-    services_.ledger.results().record_items(run_.file, {run_.id, action.name}, *listing);
+  const std::vector<Fact> facts = reuse_.open(step, found.items);
+  if (found.fresh_lines || !facts.empty() || (has_past_ && flights_.dirty())) flush();
+  for (const Fact& fact : facts) {
+    if (!superseded_)
+      services_.ledger.results().record_fact(run_.file, {run_.id, action.name}, fact);
+  }
   if (found.fresh_lines && !superseded_) {
     const std::string path = lines_path(plan_.origin_of(step), run_.params);
     jobs.save_lines(run_.id, plan_.origin_of(step).name, path, *found.fresh_lines);
@@ -177,7 +179,9 @@ void LedRun::open(Schedule& schedule, StepId step) {
 }
 
 void LedRun::restore(Schedule& schedule, StepId step, Job job) {
-  if (!schedule.withhold(step, job.key.item) || job.redo || unplanned_.erase(job.key) > 0) return;
+  if (job.reused_from || !schedule.withhold(step, job.key.item) || job.redo ||
+      unplanned_.erase(job.key) > 0)
+    return;
   if (has_ended(job.state)) {
     schedule.finish(step, job);
     return;
@@ -304,7 +308,7 @@ bool LedRun::has_hooks_to_lead(Ending ending) const {
   if (ending != Ending::cancelled) return !run_.ending;
   // With no leader on record it has lost its locks, and must not clean up under another run.
   if (run_.assume_dead || run_.leader.id == 0) return false;
-  return schedule_ ? !run_.ending : role_ == Role::collect_own;
+  return !schedule_ || !run_.ending;
 }
 
 std::optional<Admitted> LedRun::successor() {

@@ -14,15 +14,14 @@ namespace holdfast {
 // One run in the engine's hands.
 //
 // A run is either led, or collected: its leader is dead, and this process acts in that leader's
-// name, only to learn how its jobs ended and then release its locks. Collecting starts nothing, and
-// gives way as soon as a real leader takes the run.
+// name, only to learn how its jobs ended and then release its locks. Collecting starts nothing but
+// the `finally` hooks of a cancelled run, and gives way as soon as a real leader takes the run.
 //
 // A run with hooks passes through two of these: one for its own jobs, and a successor for the
 // hooks.
 class LedRun {
  public:
-  // The jobs of a collected run take none of this process's slots, unless it is to lead them later,
-  // or its `finally` hooks.
+  // The jobs of a collected run take none of this process's slots, unless it is to lead them later.
   enum class Role : std::uint8_t { lead, succeed, collect, collect_own };
 
   LedRun(const Services& services, Lanes& lanes, Admitted admitted, Role role);
@@ -52,7 +51,9 @@ class LedRun {
   // Once it is over: the run, if its hooks are to be led next.
   std::optional<Admitted> successor();
   [[nodiscard]] bool dirty() const { return flights_.dirty(); }
-  [[nodiscard]] bool undecided() const { return !schedule_ && flights_.undecided(); }
+  [[nodiscard]] bool undecided() const {
+    return role_ == Role::succeed || (!schedule_ && flights_.undecided());
+  }
   [[nodiscard]] Instant next_event() const;
   // The other runs whose jobs kept one of this run's from starting, since the last call.
   std::set<RunId> take_rivals();

@@ -1,6 +1,7 @@
 #include "engine/queue.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "pipeline/expand.h"
 #include "pipeline/stored_plan.h"
@@ -72,17 +73,18 @@ Run reopened(Run latest, const Draft& draft, RecipeId recipe, Time now) {
   return latest;
 }
 
-void reopen_jobs(Ledger& ledger, const Run& run, const Draft& draft) {
+void reopen_jobs(Ledger& ledger, Run& run, const Draft& draft) {
   // It was interrupted among its hooks, and only they are left.
   if (run.ending) return;
   ledger.jobs().reopen(run.id);
   ledger.jobs().redo(run.id, draft.redo);
+  if (std::exchange(run.options.from, std::nullopt)) ledger.runs().update(run);
 }
 
 void requeue(Ledger& ledger, RecipeId recipe, const Draft& draft, Time now) {
-  const Run run = reopened(draft.run, draft, recipe, now);
-  hand_to_queue(ledger, run, draft.locks);
+  Run run = reopened(draft.run, draft, recipe, now);
   reopen_jobs(ledger, run, draft);
+  hand_to_queue(ledger, run, draft.locks);
   // It may still hold locks that those ahead of it wait for.
   ledger.runs().set_due(draft.run.id, Due::yes);
 }

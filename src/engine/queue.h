@@ -20,7 +20,7 @@ bool can_resume(const Run& run, bool redoing = false);
 // `latest` with the draft's definitions and options, and no longer ended. Writes nothing.
 Run reopened(Run latest, const Draft& draft, RecipeId recipe, Time now);
 // What goes with that, for `run` as reopened() gave it.
-void reopen_jobs(Ledger& ledger, const Run& run, const Draft& draft);
+void reopen_jobs(Ledger& ledger, Run& run, const Draft& draft);
 // Reopens a run, drafted in this transaction, and hands it to `serve`.
 void requeue(Ledger& ledger, RecipeId recipe, const Draft& draft, Time now);
 

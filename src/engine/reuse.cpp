@@ -59,9 +59,9 @@ Reuse::Reuse(Machine& machine, ResultBook* results, const Run& run, const Plan& 
   const auto has_reuse = [](const Step& step) { return step.has_jobs() && step.action->reuse; };
   if (std::ranges::none_of(plan.steps, has_reuse)) return;
   nodes_.resize(plan.steps.size());
-  for (const Step& step : plan.steps) {
-    if (const auto source = step.source(); source && step.reuses())
-      nodes_[*source].is_source = true;
+  for (StepId id = 0; id < plan.steps.size(); ++id) {
+    const StepId origin = plan.steps[id].origin;
+    if (origin != id) nodes_[id].shares_items = nodes_[origin].shares_items = true;
   }
 }
 
@@ -90,60 +90,93 @@ Reuse::Change Reuse::last_in(StepId step) const {
   return node.left > 0 ? Change{kJustNow, step} : node.own;
 }
 
+void Reuse::follow(Node& node, StepId step, StepId earlier) {
+  const Step& other = plan_.steps[earlier];
+  const Node& before = nodes_[earlier];
+  const bool counts = other.action && other.action->reuse;
+  const Change whole = counts ? std::max(before.upstream, last_in(earlier)) : before.upstream;
+  node.upstream = std::max(node.upstream, whole);
+  if (other.origin != plan_.steps[step].origin || !other.has_jobs()) {
+    node.outer = std::max(node.outer, whole);
+    return;
+  }
+  node.outer = std::max(node.outer, before.outer);
+  if (counts) {
+    node.siblings.insert(earlier);
+  } else {
+    node.siblings.insert(before.siblings.begin(), before.siblings.end());
+  }
+}
+
 void Reuse::reach(StepId step) {
   if (!in_use()) return;
   const Step& planned = plan_.steps[step];
   Node& node = nodes_[step];
   for (const StepId earlier : planned.after) {
-    for (std::optional link = earlier; link; link = plan_.steps[*link].source()) {
-      node.upstream = std::max(node.upstream, nodes_[*link].upstream);
-      const ActionPtr& action = plan_.steps[*link].action;
-      if (action && action->reuse) node.upstream = std::max(node.upstream, last_in(*link));
-    }
+    for (std::optional link = earlier; link; link = plan_.steps[*link].source())
+      follow(node, step, *link);
   }
-  node.floor = node.upstream;
+  node.floor = node.outer;
   for (const StepId need : planned.needs) node.floor = std::max(node.floor, last_in(need));
 
   if (planned.has_jobs()) {
     node.left = 1;
-  } else if (planned.met) {
+  } else if (planned.action) {
     node.own = {latest(step, std::nullopt), step};
-  } else {
-    node.own = planned.source() ? std::max(node.floor, last_in(*planned.source())) : node.floor;
+    if (planned.met) return;
+    node.own =
+        std::max({node.own, node.floor, planned.source() ? last_in(*planned.source()) : Change{}});
   }
 }
 
-std::optional<Basis> Reuse::open(StepId step, const Items& items) {
-  if (!in_use()) return std::nullopt;
+Moment Reuse::date(StepId step, Fact fact, std::vector<Fact>& news) {
+  const std::string& action = plan_.steps[step].action->name;
+  const auto known =
+      results_ == nullptr ? std::nullopt : results_->find(run_.file, action, "", fact.place);
+  if (known && known->basis.definition == fact.hash) return known->ended;
+  fact.always = fact.always && !known;
+  news.push_back(fact);
+  return fact.always ? 0 : kJustNow;
+}
+
+std::vector<Fact> Reuse::open(StepId step, const Items& items) {
+  std::vector<Fact> news;
+  if (!in_use()) return news;
+  const Action& action = *plan_.steps[step].action;
   Node& node = nodes_[step];
   node.left = items.size();
-  if (node.is_source) node.ended.assign(items.size(), kJustNow);
-  const Action& action = *plan_.steps[step].action;
-  if (!action.for_each) return std::nullopt;
-  if (!plan_.choice.items.empty()) {
-    node.own = {latest(step, std::nullopt), step};
-    return std::nullopt;
-  }
-  Basis listing{params_, 0, params_};
-  for (std::size_t i = 0; i < items.size(); ++i)
-    add_to(listing.definition, fmt::format("{} {}", i, items.at(i)));
-  const auto known = results_ == nullptr
-                         ? std::nullopt
-                         : results_->find(run_.file, action.name, "", listing.place);
-  const bool same = known && known->basis.definition == listing.definition;
-  node.own = {same ? known->ended : kJustNow, step, true};
-  return same ? std::nullopt : std::optional{listing};
+  if (node.shares_items) node.ended.assign(items.size(), kJustNow);
+  // With an edit undone, its old outputs may still be there, but others were built on the new.
+  if (action.reuse)
+    node.redefined = date(step, {-1, stable_hash(join(action.outputs, "\n")), true}, news);
+  if (!action.for_each) return news;
+  node.own = {date(step, {-1 - params_, items.digest()}, news), step, true};
+  if (!plan_.choice.items.empty())
+    node.own = std::max(node.own, Change{latest(step, std::nullopt), step});
+  return news;
 }
 
 Reuse::Change Reuse::floor_of(StepId step, std::size_t index, const std::string& item) {
   Change floor = nodes_[step].floor;
-  if (const auto source = plan_.steps[step].source()) {
-    const auto& ended = nodes_[*source].ended;
+  const auto consider = [&](StepId other) {
+    const auto& ended = nodes_[other].ended;
     const Moment moment = index < ended.size() ? ended[index] : kJustNow;
-    floor =
-        std::max(floor, Change{plan_.steps[*source].met ? latest(*source, item) : moment, *source});
-  }
+    floor = std::max(floor,
+                     Change{plan_.steps[other].has_jobs() ? moment : latest(other, item), other});
+  };
+  std::ranges::for_each(plan_.steps[step].item_needs, consider);
+  std::ranges::for_each(nodes_[step].siblings, consider);
   return floor;
+}
+
+std::optional<std::string> Reuse::untracked_file(const Action& action, const std::string& item) {
+  for (const auto& file : file_paths(action, run_.params, item)) {
+    if (in_s3(file)) return file;
+    const auto answer = machine_.look_at(path_from(directory_, file), {});
+    const auto* state = std::get_if<OutputState>(&answer);
+    if (state == nullptr || state->kind != OutputState::Kind::file) return file;
+  }
+  return std::nullopt;
 }
 
 std::string Reuse::objection(StepId step, const std::string& item, const Basis& basis,
@@ -153,10 +186,12 @@ std::string Reuse::objection(StepId step, const std::string& item, const Basis& 
   if (fresh) others->second = results_->unsettled(action.name, run_.id);
   if (others->second.contains({item, basis.place}))
     return "another run has an attempt at it that has no verdict";
-  if (!result.good) return fmt::format("its last attempt, in run {}, did not succeed", result.run);
+  if (!result.good)
+    return fmt::format("its last attempt, in run {}, did not succeed or was not alone", result.run);
   if (result.basis.params != basis.params)
     return fmt::format("run {} had other parameters", result.run);
-  if (result.basis.definition != basis.definition) {
+  if (const auto file = untracked_file(action, item)) return *file + ", under files, is not a file";
+  if (result.basis.definition != basis.definition || result.began < nodes_[step].redefined) {
     return action.files.empty() ? "its definition has changed"
                                 : "its definition or files have changed";
   }
@@ -201,7 +236,7 @@ Answer<Finding> Reuse::examine(StepId step, std::size_t index, const std::string
   Node& node = nodes_[step];
   --node.left;
   node.own = std::max(node.own, Change{result->ended, step});
-  if (node.is_source) node.ended[index] = result->ended;
+  if (node.shares_items) node.ended[index] = result->ended;
   return Finding{std::move(result)};
 }
 

@@ -19,7 +19,8 @@ struct Finding {
 
 // The rules of `reuse`, for one run. A result stands while the job's basis and outputs are the
 // same, and all that it depends on last ended before it began. A job depends on what it needs and,
-// of what it merely follows, on actions that have `reuse` themselves.
+// of what it merely follows, on actions that have `reuse` themselves: item by item, if their items
+// are its own.
 //
 // It writes nothing, so a dry run goes by the same rules. A job that it has not found reusable is
 // taken to run.
@@ -35,8 +36,8 @@ class Reuse {
 
   // For every step, once those that it comes after are done.
   void reach(StepId step);
-  // For a step with jobs. If its items are not those on record, gives what to record.
-  std::optional<Basis> open(StepId step, const Items& items);
+  // For a step with jobs. Gives the facts about its action that differ from those on record.
+  std::vector<Fact> open(StepId step, const Items& items);
   // For each job of it at most once, short of a doubt. See JobStore for `since`.
   Answer<Finding> examine(StepId step, std::size_t index, const std::string& item, Instant since);
   // Forgets what was read of other runs' attempts.
@@ -59,11 +60,21 @@ class Reuse {
     // Among its own jobs, but for those that have not been found reusable, which are `left`.
     Change own;
     std::size_t left = 0;
-    // When each job that was reused had ended, if it is the source of any step.
-    bool is_source = false;
+    // `upstream`, but for the steps with the same items, of which `siblings` count item by item.
+    Change outer;
+    std::set<StepId> siblings;
+    // When its `outputs` were last edited.
+    Moment redefined = 0;
+    // When each job that was reused had ended, if any other step has the same items.
+    bool shares_items = false;
     std::vector<Moment> ended;
   };
 
+  void follow(Node& node, StepId step, StepId earlier);
+  // When a fact about the step's action came to be so. Adds it to `news` if that is now.
+  Moment date(StepId step, Fact fact, std::vector<Fact>& news);
+  // The first of its files that cannot be told to be unchanged.
+  std::optional<std::string> untracked_file(const Action& action, const std::string& item);
   [[nodiscard]] Change last_in(StepId step) const;
   Change floor_of(StepId step, std::size_t index, const std::string& item);
   Moment latest(StepId step, const std::optional<std::string>& item);

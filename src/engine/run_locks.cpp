@@ -26,7 +26,10 @@ void RunLocks::want(Strings own, const Strings& for_hooks) {
 void RunLocks::pursue(Run& run) {
   Ledger& ledger = services_.ledger;
   next_try_ = services_.machine.now() + kTryInterval;
-  auto taken = take_lock_file(services_, run, wanted_);
+  // Its own may be a million, so they are left out for as long as the others are held.
+  Blocked held{find_obstacles(ledger, run, for_hooks_)};
+  std::erase_if(held.obstacles, [](const Obstacle& obstacle) { return !obstacle.held_since; });
+  auto taken = held.obstacles.empty() ? take_lock_file(services_, run, wanted_) : std::move(held);
   if (auto* file = std::get_if<std::unique_ptr<LockFile>>(&taken)) {
     next_try_ = kNever;
     if (*file) {

@@ -19,6 +19,9 @@ Params read_values(std::string_view text, const Params& params) {
   for (std::size_t number = 1; !text.empty(); ++number) {
     std::string_view line = without_bom(take_line(text));
     if (trim(line).empty()) continue;
+    // See with_secrets.sh.
+    if (line == "***")
+      throw usage_error("line {} of $HOLDFAST_OUTPUT held a secret, and values are stored", number);
     const bool well_formed = is_text(line) && line.find('=') != std::string_view::npos;
     const std::string name{take_until(line, '=')};
     if (!well_formed || !is_variable_name(name)) {
@@ -37,10 +40,17 @@ void Inheritance::gather(StepId need, const std::optional<std::string>& item, Po
   const std::string& action = plan_.steps[need].action->name;
   // For a hook, it is the run's own actions that are met.
   const bool from_earlier_run = plan_.steps[need].met && !run_.ending;
-  for (const Params& values :
-       from_earlier_run
-           ? services_.ledger.results().values(run_.file, action, item, reuse_.params_hash())
-           : services_.ledger.jobs().values(run_.id, action, item)) {
+  ResultBook& results = services_.ledger.results();
+  const auto all = from_earlier_run ? results.values(run_.file, action, item, reuse_.params_hash())
+                                    : services_.ledger.jobs().values(run_.id, action, item);
+  if (from_earlier_run && all.empty() && warned_.emplace(need, "").second &&
+      results.any_values(run_.file, action)) {
+    services_.observer.notice(
+        run_.id,
+        fmt::format("warning: {} passes nothing on, since it has no result for these parameters",
+                    action));
+  }
+  for (const Params& values : all) {
     for (const auto& [name, value] : values) {
       if (pool.values.try_emplace(name, value).first->second != value) pool.disputed.insert(name);
     }

@@ -14,6 +14,7 @@ void visit_options(Options& options, Visit visit) {
   visit("lock_file_prefix", options.lock_file_prefix);
   visit("slots", options.slots);
   visit("keep_going", options.keep_going);
+  visit("from", options.from);
 }
 
 std::string dump(const json& value) {

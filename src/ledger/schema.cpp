@@ -175,6 +175,7 @@ CREATE TABLE bookmarks (
   pipeline TEXT NOT NULL,
   rule TEXT NOT NULL,
   done_until INTEGER NOT NULL,
+  next INTEGER NOT NULL,
   last_run INTEGER NOT NULL,
   PRIMARY KEY (file, pipeline)
 ) WITHOUT ROWID;

@@ -12,21 +12,30 @@ std::int64_t SqlResults::id_of(const std::string& file) {
 void SqlResults::record(const std::string& file, const Attempt& attempt) {
   const Verdict& verdict = attempt.verdict.value();
   db_.write(R"sql(
-      REPLACE INTO results (file, action, item, place, run, good, definition, params, began, ended,
+      INSERT INTO results (file, action, item, place, run, good, definition, params, began, ended,
         outputs, passed_on)
-      SELECT ?, action, item, place, run, outcome = 'succeeded', definition, params, began,
+      SELECT ?, action, item, place, run, ?, definition, params, began,
         (SELECT commits FROM ledger), ?, ?
-      FROM attempts WHERE run = ? AND action = ? AND item = ? AND version = ?)sql",
-            id_of(file), verdict.outputs, to_column(verdict.values), attempt.job.run,
-            attempt.job.action, attempt.job.item, attempt.version);
+      FROM attempts WHERE run = ? AND action = ? AND item = ? AND version = ?
+      ON CONFLICT (file, action, item, place) DO UPDATE
+      SET good = CASE WHEN results.ended <= excluded.began
+          OR (results.run, results.began) = (excluded.run, excluded.began) THEN excluded.good ELSE 0 END,
+        run = excluded.run, definition = excluded.definition, params = excluded.params,
+        began = excluded.began, ended = excluded.ended, outputs = excluded.outputs,
+        passed_on = excluded.passed_on)sql",
+            id_of(file), verdict.outcome == Outcome::succeeded, verdict.outputs,
+            to_column(verdict.values), attempt.job.run, attempt.job.action, attempt.job.item,
+            attempt.version);
 }
 
-void SqlResults::record_items(const std::string& file, const JobKey& action, const Basis& basis) {
+void SqlResults::record_fact(const std::string& file, const JobKey& action, const Fact& fact) {
   db_.write(R"sql(
-      REPLACE INTO results (file, action, item, place, run, good, definition, params, began, ended,
+      INSERT INTO results (file, action, item, place, run, good, definition, params, began, ended,
         outputs, passed_on)
-      SELECT ?, ?, '', ?, ?, 0, ?, ?, commits, commits, 0, '' FROM ledger)sql",
-            id_of(file), action.action, basis.place, action.run, basis.definition, basis.params);
+      VALUES (?, ?, '', ?, ?, 0, ?, 0, 0, ? * (SELECT commits FROM ledger), 0, '')
+      ON CONFLICT (file, action, item, place) DO UPDATE
+      SET run = excluded.run, definition = excluded.definition, ended = excluded.ended)sql",
+            id_of(file), action.action, fact.place, action.run, fact.hash, !fact.always);
 }
 
 void SqlResults::keep(const std::string& file) {
@@ -67,6 +76,13 @@ std::vector<Params> SqlResults::values(const std::string& file, const std::strin
   static const std::string one = fmt::format("{} AND item = ?4", kAll);
   return read_all_values(item ? db_.query(one.c_str(), id_of(file), action, params, *item)
                               : db_.query(kAll, id_of(file), action, params));
+}
+
+bool SqlResults::any_values(const std::string& file, const std::string& action) {
+  return db_
+      .query("SELECT 1 FROM results WHERE file = ? AND action = ? AND passed_on <> '' LIMIT 1",
+             id_of(file), action)
+      .step();
 }
 
 std::set<std::pair<std::string, std::int64_t>> SqlResults::unsettled(const std::string& action,

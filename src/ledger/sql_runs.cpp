@@ -208,11 +208,12 @@ bool SqlRuns::any_queued() {
 std::vector<Bookmark> SqlRuns::bookmarks(const std::string& file) {
   std::vector<Bookmark> all;
   Rows rows = db_.query(
-      "SELECT pipeline, rule, done_until, last_run FROM bookmarks WHERE file = ? ORDER BY pipeline",
+      "SELECT pipeline, rule, done_until, next, last_run FROM bookmarks WHERE file = ? ORDER BY "
+      "pipeline",
       stored_path(file));
   while (rows.step()) {
     Bookmark& mark = all.emplace_back();
-    rows.into(mark.pipeline, mark.rule, mark.done_until, mark.last_run);
+    rows.into(mark.pipeline, mark.rule, mark.done_until, mark.next, mark.last_run);
   }
   return all;
 }
@@ -222,8 +223,9 @@ void SqlRuns::set_bookmarks(const std::string& file, const std::vector<Bookmark>
   db_.write("DELETE FROM bookmarks WHERE file = ?", path);
   for (const Bookmark& mark : bookmarks) {
     db_.write(
-        "INSERT INTO bookmarks (file, pipeline, rule, done_until, last_run) VALUES (?, ?, ?, ?, ?)",
-        path, mark.pipeline, mark.rule, mark.done_until, mark.last_run);
+        "INSERT INTO bookmarks (file, pipeline, rule, done_until, next, last_run) VALUES (?, ?, ?, "
+        "?, ?, ?)",
+        path, mark.pipeline, mark.rule, mark.done_until, mark.next, mark.last_run);
   }
 }
 

@@ -1,6 +1,5 @@
 #include "pipeline/expand.h"
 
-#include <set>
 #include <unordered_set>
 
 #include "pipeline/items.h"
@@ -33,29 +32,6 @@ std::optional<Items> known_items(const Plan& plan, StepId step, const Params& pa
 Items chosen_items(const Plan& plan, Items all) {
   if (plan.choice.items.empty()) return all;
   return all.among(plan.choice.items);
-}
-
-void check_chosen_items(const Plan& plan, const Params& params, const Items* listed) {
-  if (plan.choice.items.empty()) return;
-  Strings missing = plan.choice.items;
-  const auto tick_off = [&](const Items& items) {
-    std::erase_if(missing,
-                  [&](const std::string& item) { return !item.empty() && items.find(item); });
-  };
-  if (listed != nullptr) tick_off(*listed);
-  std::set<std::string> files;
-  for (StepId id = 0; id < plan.steps.size(); ++id) {
-    if (!plan.steps[id].has_jobs()) continue;
-    if (const auto items = known_items(plan, id, params)) {
-      tick_off(*items);
-    } else {
-      files.insert(lines_path(plan.origin_of(id), params));
-    }
-  }
-  const bool all_read = files.size() == (listed != nullptr ? 1 : 0);
-  if (!missing.empty() && all_read) {
-    throw usage_error("no action of this run has the item '{}'", printable(missing.front()));
-  }
 }
 
 Strings lock_names(const Plan& plan, const Params& params) {

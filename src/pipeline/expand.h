@@ -13,9 +13,6 @@ namespace holdfast {
 std::optional<Items> known_items(const Plan& plan, StepId step, const Params& params);
 // The same for `all` that a file lists.
 Items chosen_items(const Plan& plan, Items all);
-// Throws a usage error if the run was asked for an item that no action has. `listed` are those of
-// one file of lines, if it has been read.
-void check_chosen_items(const Plan& plan, const Params& params, const Items* listed = nullptr);
 
 // The names that a run must hold, in the plan's order and each once. Throws a Mistake.
 Strings lock_names(const Plan& plan, const Params& params);

@@ -103,7 +103,15 @@ Items Items::among(const Strings& wanted) const {
   }
   Strings list;
   for (const std::size_t place : places) list.push_back(at(place));
-  return Items{std::move(list)};
+  Items some{std::move(list)};
+  some.digest_of_all_ = digest();
+  return some;
+}
+
+std::int64_t Items::digest() const {
+  if (digest_of_all_) return *digest_of_all_;
+  if (kind_ == Kind::range) return stable_hash(fmt::format("{} {} {}", first_, size_, width_));
+  return stable_hash(join(list_, {"\0", 1}));
 }
 
 std::string Items::at(std::size_t index) const {

@@ -28,6 +28,8 @@ class Items {
   [[nodiscard]] std::size_t size() const { return size_; }
   [[nodiscard]] std::string at(std::size_t index) const;
   [[nodiscard]] std::optional<std::size_t> find(std::string_view item) const;
+  // Tells all the items and their order, including any that among() left out.
+  [[nodiscard]] std::int64_t digest() const;
   // How many were left out because they came twice.
   [[nodiscard]] std::size_t repeats() const { return repeats_; }
 
@@ -42,6 +44,7 @@ class Items {
   std::size_t repeats_ = 0;
   std::int64_t first_ = 0;
   std::size_t width_ = 0;
+  std::optional<std::int64_t> digest_of_all_;
   Strings list_;
   // (hash, position in list_), sorted.
   std::vector<std::pair<std::uint32_t, std::uint32_t>> index_;

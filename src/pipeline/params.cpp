@@ -22,6 +22,29 @@ void each_mention(const Plan& plan,
   for (const Plan& hooks : plan.hooks) each_mention(hooks, visit);
 }
 
+// A parameter to which they give different defaults has none.
+Parameters agreed_by(const std::vector<const Pipeline*>& pipelines) {
+  Parameters declared;
+  for (const Pipeline* pipeline : pipelines) {
+    for (const auto& [name, parameter] : pipeline->params) {
+      auto& agreed = declared.try_emplace(name, parameter).first->second.default_value;
+      if (agreed != parameter.default_value) agreed.reset();
+    }
+  }
+  return declared;
+}
+
+// Those with parameters of their own that run any of these actions.
+std::vector<const Pipeline*> pipelines_that_run(const PipelineFile& file, const Strings& actions) {
+  std::vector<const Pipeline*> found;
+  for (const Pipeline& pipeline : file.pipelines) {
+    if (pipeline.params.empty()) continue;
+    const Strings own = actions_of(make_plan(file, {pipeline.name}));
+    if (std::ranges::find_first_of(own, actions) != own.end()) found.push_back(&pipeline);
+  }
+  return found;
+}
+
 }  // namespace
 
 bool is_variable_name(std::string_view name) {
@@ -50,15 +73,13 @@ Strings parameter_names(const Parameters& declared) {
 
 Parameters declared_for(const PipelineFile& file, const Strings& targets, const Plan& plan) {
   const auto pipelines = pipelines_among(file, targets);
-  Parameters declared;
-  for (const Pipeline* pipeline : pipelines) {
-    for (const auto& [name, parameter] : pipeline->params) {
-      auto& agreed = declared.try_emplace(name, parameter).first->second.default_value;
-      if (agreed != parameter.default_value) agreed.reset();
-    }
-  }
+  Parameters declared = agreed_by(pipelines);
   declared.insert(file.params.begin(), file.params.end());
   if (!targets.empty() && pipelines.size() == targets.size()) return declared;
+  // So that it finds the results that it had there.
+  for (auto& [name, parameter] : agreed_by(pipelines_that_run(file, targets))) {
+    if (parameter.default_value) declared.emplace(name, std::move(parameter));
+  }
   for (const auto& [name, parameter] : file.all_params) {
     declared.try_emplace(name, Parameter{.where = parameter.where, .optional = true});
   }

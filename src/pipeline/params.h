@@ -14,7 +14,8 @@ bool is_reserved_name(std::string_view name);
 Strings parameter_names(const Parameters& declared);
 
 // What a run of these targets takes: the file's parameters, with its pipelines' own over them. An
-// action that is run by itself may be given those of any pipeline, and needs those that it names.
+// action that is run by itself may be given those of any pipeline, has the defaults of those that
+// run it, and needs those that it names.
 Parameters declared_for(const PipelineFile& file, const Strings& targets, const Plan& plan);
 
 // Throws a Mistake if the pipeline's actions name a parameter that it lacks, or if its schedule

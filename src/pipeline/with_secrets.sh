@@ -36,7 +36,16 @@ HOLDFAST_patterns() {
     ((${#line} >= shortest)) || continue
     for mark in \\ / . \* \[ ^ \$; do line=${line//"$mark"/\\"$mark"}; done
     printf '\\|%s' "$line"
+    # As `set -x` shows it.
+    [[ $line != *\'* ]] || printf '\\|%s' "${line//\'/"'\\\\''"}"
   done
+}
+
+# Masks its input, and then strikes out each value with a secret, which fails the job.
+HOLDFAST_filter() { # PATTERN
+  export LC_ALL=C
+  stdbuf -oL sed -f <(printf 's/%s/***/g\n' "$1")
+  [[ ! -f $HOLDFAST_OUTPUT ]] || sed -i -f <(printf '/%s/s/.*/***/\n' "$1") "$HOLDFAST_OUTPUT"
 }
 
 HOLDFAST_pattern='' HOLDFAST_secrets=()
@@ -51,10 +60,11 @@ shift
 command -v sed >/dev/null || HOLDFAST_fail "there is no sed to mask it with"
 
 # The filter is no child of the command, which might wait for all of those. It ends with its input,
-# so that the last words of a job that is stopped are kept.
+# so that the last words of a job that is stopped are kept. Descriptor 99 holds that input open for
+# as long as the job lives, wherever it sends its output.
 [[ -z $HOLDFAST_pattern ]] || exec > >(
   trap '' INT TERM HUP
-  LC_ALL=C stdbuf -oL sed -f <(printf 's/%s/***/g\n' "${HOLDFAST_pattern#\\|}") <&0 &
-) 2>&1
+  HOLDFAST_filter "${HOLDFAST_pattern#\\|}" <&0 &
+) 2>&1 99>&1
 export "${HOLDFAST_secrets[@]}"
 exec -- "$@"

@@ -41,6 +41,7 @@ struct Bookmark {
   // Its line and time zone.
   std::string rule;
   Time done_until;
+  Time next;
   // 0 if it has made none.
   RunId last_run = 0;
   bool operator==(const Bookmark&) const = default;
@@ -180,10 +181,11 @@ class ResultBook {
  public:
   virtual ~ResultBook() = default;
 
-  // For an attempt that may have run, and was closed in this transaction.
+  // For an attempt that may have run, and was closed in this transaction. A success is not good if
+  // another attempt ended meanwhile.
   virtual void record(const std::string& file, const Attempt& attempt) = 0;
-  // Which items an action has is a result too, under no item, so that a change has its Moment.
-  virtual void record_items(const std::string& file, const JobKey& action, const Basis& basis) = 0;
+  // find() gives it back with its hash as the definition.
+  virtual void record_fact(const std::string& file, const JobKey& action, const Fact& fact) = 0;
   // Has `gc` leave this file's results alone from now on.
   virtual void keep(const std::string& file) = 0;
 
@@ -196,6 +198,7 @@ class ResultBook {
   virtual std::vector<Params> values(const std::string& file, const std::string& action,
                                      const std::optional<std::string>& item,
                                      std::int64_t params) = 0;
+  virtual bool any_values(const std::string& file, const std::string& action) = 0;
   // The item and place of each attempt of the action that has no verdict yet, in other runs.
   virtual std::set<std::pair<std::string, std::int64_t>> unsettled(const std::string& action,
                                                                    RunId own) = 0;

@@ -107,6 +107,8 @@ struct RunOptions {
   std::optional<std::string> lock_file_prefix;
   std::optional<int> slots;
   std::optional<bool> keep_going;
+  // The action of a `resume --from` that has yet to take effect.
+  std::optional<std::string> from;
 
   bool operator==(const RunOptions&) const = default;
 
@@ -252,6 +254,15 @@ struct Basis {
   std::int64_t place = 0;
   std::int64_t definition = 0;
   std::int64_t params = 0;
+};
+
+// Something about an action as a whole, kept among its results under no item, so that a change to
+// it has its Moment.
+struct Fact {
+  std::int64_t place = 0;
+  std::int64_t hash = 0;
+  // If nothing was known, it is taken to have been so always.
+  bool always = false;
 };
 
 // How the last attempt that an action had for one item and place ended, in whichever run.

@@ -15,7 +15,10 @@ std::string Census::describe() const {
     tell(of(state), name_of(state));
     if (state == succeeded) tell(reused_, "reused");
   }
-  return parts.empty() ? "no jobs" : join(parts, ", ");
+  std::string text = parts.empty() ? "no jobs" : join(parts, ", ");
+  if (const std::size_t hooks = failed_hooks_ + other_hooks_; hooks > 0)
+    text += "; " + count_of(hooks, "hook");
+  return failed_hooks_ > 0 ? fmt::format("{}, of which {} failed", text, failed_hooks_) : text;
 }
 
 std::string job_label(const JobKey& key) {

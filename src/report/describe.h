@@ -12,6 +12,10 @@ namespace holdfast {
 class Census {
  public:
   void add(const Job& job, std::size_t count) {
+    if (job.hook) {
+      (job.state == JobState::failed ? failed_hooks_ : other_hooks_) += count;
+      return;
+    }
     (job.reused_from ? reused_ : counts_.at(static_cast<std::size_t>(job.state))) += count;
   }
   [[nodiscard]] std::size_t of(JobState state) const {
@@ -23,6 +27,8 @@ class Census {
  private:
   std::array<std::size_t, names(JobState{}).size()> counts_{};
   std::size_t reused_ = 0;
+  std::size_t failed_hooks_ = 0;
+  std::size_t other_hooks_ = 0;
 };
 
 // "transform[users]".

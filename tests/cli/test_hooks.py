@@ -158,3 +158,18 @@ def test_an_action_cannot_be_its_own_runs_hook(hf):
     assert "both a hook and" in hf("run", "p", "clean", code=2).err
     hf.write(HOOKED.replace("finally: clean", "finally: claen"))
     assert "did you mean 'clean'" in hf("check", code=2).err
+
+
+def test_the_next_run_finishes_the_finally_of_a_cancelled_one_first(hf):
+    hf.write(
+        HOOKED.replace("finally: clean", "finally: [clean, page]").replace("[bad, page]", "bad")
+    )
+    holds = [hf.write("", "hold-load"), hf.write("", "hold-clean")]
+    leader = hf.start_gated("run")
+    leader.terminate()
+    until(lambda: len(hf.lines("starts")) == 2)
+    crash(leader)
+    for hold in holds:
+        hold.unlink()
+    hf("run", "load", "--wait")
+    assert hf.lines("starts") == ["load ", "clean cancelled", "page cancelled", "load "]

@@ -74,6 +74,8 @@ def test_item_narrows_every_action_and_stays_with_the_run(hf):
     hf("resume")
     assert hf.lines("done") == ["good", "bad"]
     assert "no action of this run has the item 'godo'" in hf("run", "--item", "godo", code=1).err
+    hf.write("defaults: {for_each: {lines: items}, run: 'true'}\nactions: {a: , b: }")
+    assert "has the item 'y'" in hf("run", "--item", "good", "--item", "y", code=1).err
     hf.write("actions: {a: {for_each: [x], run: 'true'}, b: {run: 'true'}}")
     assert "has the item 'y'" in hf("run", "--item", "y", code=2).err
     hf("run", "b", "--item", "x", code=2)

@@ -209,3 +209,85 @@ def test_resume_from_reads_lines_again(hf):
     hf.write("y\n", "list")
     hf("resume", 1, "--from", "a")
     assert has(hf.job(), item="y", state="succeeded")
+
+
+def test_an_edit_that_is_undone_leaves_nothing_built_on_it(hf):
+    text = """
+        defaults: {reuse: true}
+        actions:
+          a: {run: echo VERSION > VERSION; echo VERSION > name, outputs: VERSION}
+          b: {needs: a, run: cp name copy, outputs: copy}
+    """
+    for version in ("v1", "v2", "v1"):
+        hf.write(text.replace("VERSION", version))
+        hf("run")
+    assert hf.lines("copy") == ["v1"]
+
+
+def test_a_late_success_does_not_hide_a_failure_since(hf):
+    hf.write(
+        HALVES.replace("[ ! -e halt ] || exec sleep 100", "until [ -e gate ]; do sleep 0.02; done")
+    )
+    crash(hf.start_gated("run"))
+    hf.open_gate()
+    until(lambda: hf.job()["state"] == "verifying")
+    flag = hf.write("", "fail")
+    hf("run", code=1)
+    hf("resume", 1)
+    flag.unlink()
+    assert list(rerun(hf)) == ["a"]
+
+
+@pytest.mark.parametrize("path", ["tree", "tree/*.csv"])
+def test_files_that_cannot_be_watched_end_reuse(hf, path):
+    hf.write(f"actions: {{a: {{run: 'true', reuse: true, files: ['{path}']}}}}")
+    hf.write("", "tree/a.csv")
+    hf("run")
+    assert rerun(hf) == {"a": f"{path}, under files, is not a file"}
+
+
+def test_actions_with_the_same_items_follow_each_other_item_by_item(hf):
+    text = """
+        defaults: {reuse: true, run: 'true'}
+        actions:
+          align: {for_each: [a, b]}
+          qc: {for_each: {action: align}}
+          call: {for_each: {action: align}}
+          tag: {for_each: {action: call}, needs: align}
+          merge: {}
+        pipelines: {p: [align, qc, call, tag, merge]}
+    """
+    hf.write(text)
+    hf("run")
+    hf.write(text.replace("[a, b]", "[a, b, c]"))
+    assert sorted(rerun(hf)) == ["align[c]", "call[c]", "merge", "qc[c]", "tag[c]"]
+    hf.write(text)
+    assert list(rerun(hf, "--item", "a")) == ["merge"]
+    hf("run", "align", "--force", "--item", "b")
+    assert list(rerun(hf, "tag", "--only")) == ["tag[b]"]
+
+
+def test_an_action_by_itself_finds_the_values_of_its_pipeline(hf):
+    hf.write("""
+        actions:
+          a: {run: echo ROWS=5 > "$HOLDFAST_OUTPUT"}
+          b: {needs: a, run: 'echo "$mode ${ROWS:-none}"'}
+        pipelines: {p: {actions: b, params: {date: , mode: full}}}
+    """)
+    hf("run", "-p", "date=1")
+    hf("run", "b", "--only", "-p", "date=1")
+    assert hf("logs", 2).out == "full 5\n"
+    assert "a passes nothing on" in hf("run", "b", "--only", "-p", "date=2").err
+
+
+def test_a_resume_from_that_dies_in_line_is_not_forgotten(hf):
+    hf.write("actions: {a: {run: echo a >> ran}, b: {run: GATED, locks: a}}")
+    hf("run", "a")
+    holder = hf.start_gated("run", "b")
+    waiter = hf.start("resume", 1, "--from", "a", "--wait")
+    until(lambda: hf.status(1)["state"] == "queued")
+    crash(waiter)
+    hf.open_gate()
+    finish(holder)
+    hf("resume", 1)
+    assert hf.lines("ran") == ["a", "a"]

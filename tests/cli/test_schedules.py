@@ -136,3 +136,23 @@ def test_bad_dates_queue_nothing(hf, options):
     write(hf)
     hf("submit", *options.split(), code=2)
     assert hf.runs() == []
+
+
+def test_an_edit_of_the_line_loses_no_missed_day(hf):
+    write(hf, 'schedule: "0 2 * * *", catch_up: all')
+    serve_at(hf, "2027-05-01 12:00:00")
+    write(hf, 'schedule: "00 03 * * *", catch_up: all')
+    serve_at(hf, "2027-05-03 12:00:00")
+    write(hf, 'schedule: "0 4 * * *", catch_up: all')
+    serve_at(hf, "2027-05-03 13:00:00")
+    assert [first for first, _ in periods(hf)] == ["2027-05-01", "2027-05-02"]
+
+
+def test_a_run_that_ended_while_serve_was_down_is_no_overlap(hf):
+    write(hf, 'schedule: "0 2 * * *", overlap: skip', "GATED")
+    server = hf.start_gated("serve", env=starting_at("2027-05-01 01:59:58"))
+    server.terminate()
+    finish(server)
+    hf.open_gate()
+    serve_at(hf, "2027-05-02 03:00:00")
+    assert hf.states() == ["succeeded"] * 2

@@ -25,7 +25,7 @@ class Canceller final : public RunSource {
       const auto run = services_.ledger.runs().find(id);
       if (!run || run->stored_state != RunState::cancelling) return true;
       if (!run->leader_alive) {
-        engine.collect(*run, LedRun::Role::collect_own);
+        engine.collect(*run);
       } else if (slow && run->ending == Ending::cancelled) {
         services_.observer.notice(id, "its jobs have stopped; waiting for its finally hooks");
       } else if (slow) {

@@ -41,10 +41,12 @@ RunId newest_resumable(Project& project) {
 
 // Going on with an old run could undo the work of a newer one, so that is never done by default.
 void refuse_if_overtaken(Project& project, const Draft& draft) {
+  const auto& from = draft.run.options.from;
   if (const auto later = later_holder(project.ledger(), draft.run, draft.locks)) {
     throw usage_error("run {} has held the lock '{}' since run {} did. To go on all the same: {}",
                       later->first, later->second, draft.run.id,
-                      project.command(fmt::format("resume {}", draft.run.id)));
+                      project.command(fmt::format("resume {}{}", draft.run.id,
+                                                  from ? " --from " + shell_quote(*from) : "")));
   }
 }
 
@@ -61,7 +63,7 @@ Exit decline(Project& project, const Run& run) {
 void hand_to_serve(Project& project, const std::vector<RunId>& ids, bool by_default) {
   Reviser reviser{project};
   std::vector<RunId> queued;
-  std::pair<RecipeId, RecipeId> revised;
+  std::pair<std::string, RecipeId> revised;
   for (const RunId id : ids) {
     Ledger& ledger = project.ledger();
     ledger.begin();
@@ -78,8 +80,9 @@ void hand_to_serve(Project& project, const std::vector<RunId>& ids, bool by_defa
       throw Error{error.exit(), fmt::format("run {}: {}. Nothing was queued", id, error.what())};
     }
     if (by_default) refuse_if_overtaken(project, draft);
-    if (revised.first != run->recipe) {
-      revised = {run->recipe, ledger.runs().add_recipe(reviser.blueprint().recipe)};
+    if (auto request = fmt::format("{} {}", run->recipe, draft.run.options.from.value_or(""));
+        request != revised.first) {
+      revised = {std::move(request), ledger.runs().add_recipe(reviser.blueprint().recipe)};
     }
     requeue(ledger, revised.second, draft, wall_now());
     queued.push_back(id);
