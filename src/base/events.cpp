@@ -42,4 +42,10 @@ void wait_for(std::span<pollfd> sources, Instant deadline) {
   }
 }
 
+bool told_to_stop() {
+  sigset_t pending;
+  sigpending(&pending);
+  return sigismember(&pending, SIGINT) == 1 || sigismember(&pending, SIGTERM) == 1;
+}
+
 }  // namespace holdfast

@@ -40,4 +40,7 @@ class Signals {
 // Sleeps until one of `sources` is ready, or until `deadline`. Negative descriptors are left out.
 void wait_for(std::span<pollfd> sources, Instant deadline);
 
+// Whether an INT or a TERM is waiting to be taken from some Signals.
+bool told_to_stop();
+
 }  // namespace holdfast

@@ -2,10 +2,10 @@
 
 // Linking libcurl would add some 7 ms to every start, most of which never use it. So a heavy
 // library is loaded when it is first called: LATE_BOUND("libcurl.so.4", curl_easy_init)().
-#define LATE_BOUND(library, function)                                           \
-  ([] {                                                                         \
-    static void* const address = ::holdfast::find_function(library, #function); \
-    return reinterpret_cast<decltype(&(function))>(address);                    \
+#define LATE_BOUND(library, function)                                              \
+  ([] {                                                                            \
+    static void* const late_bound = ::holdfast::find_function(library, #function); \
+    return reinterpret_cast<decltype(&(function))>(late_bound);                    \
   }())
 
 namespace holdfast {

@@ -161,9 +161,15 @@ pid_t spawn(const Spawn& request) {
   for (const auto& word : request.arguments) argv.push_back(const_cast<char*>(word.c_str()));
   argv.push_back(nullptr);
 
+  std::vector<char*> environment;
+  for (const auto& variable : request.variables)
+    environment.push_back(const_cast<char*>(variable.c_str()));
+  for (char** entry = environ; !environment.empty() && environment.back() != nullptr; ++entry)
+    environment.push_back(*entry);
+
   pid_t pid = 0;
-  const int cause =
-      posix_spawnp(&pid, request.program.c_str(), &actions, &attributes, argv.data(), environ);
+  const int cause = posix_spawnp(&pid, request.program.c_str(), &actions, &attributes, argv.data(),
+                                 environment.empty() ? environ : environment.data());
   posix_spawnattr_destroy(&attributes);
   posix_spawn_file_actions_destroy(&actions);
   if (cause != 0) throw os_error("run", request.program, cause);

@@ -54,6 +54,8 @@ struct Spawn {
   std::string directory;
   // (ours, the child's), applied in order. Standard streams that are not named are /dev/null.
   std::vector<std::pair<int, int>> descriptors;
+  // NAME=VALUE, over our own.
+  Strings variables;
 };
 
 // Starts a program in a session of its own, with our environment and default signal handling.

@@ -6,7 +6,7 @@
 #include "cli/output.h"
 #include "cli/real_machine.h"
 #include "engine/forecast.h"
-#include "ledger/sqlite_ledger.h"
+#include "ledger/sql_ledger.h"
 #include "pipeline/expand.h"
 #include "report/describe.h"
 #include "report/json.h"

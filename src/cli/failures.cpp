@@ -2,7 +2,7 @@
 
 #include <deque>
 
-#include "ledger/sqlite_ledger.h"
+#include "ledger/sql_ledger.h"
 
 namespace holdfast {
 namespace {
@@ -42,6 +42,8 @@ std::string describe_failure(Project& project, const Run& run, const Job& job) {
   text += fmt::format(" ({})\n", describe(job.failure.value_or(Failure{})));
   const auto attempts = project.ledger().jobs().attempts(job.key);
   if (attempts.empty()) return text;
+  if (const auto where = project.store_elsewhere(run, attempts.back()))
+    return text + fmt::format("  Its log is {}\n", *where);
   for (const auto& line :
        log_tail(project.job_store(run, attempts.back()), attempts.back().token)) {
     text += fmt::format("  | {}\n", line);

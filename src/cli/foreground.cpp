@@ -2,6 +2,7 @@
 
 #include <csignal>
 
+#include "base/message.h"
 #include "cli/leadership.h"
 #include "cli/narrator.h"
 #include "cli/outcome.h"
@@ -32,11 +33,11 @@ Error refusal(const Project& project, const Blocked& blocked, Duration patience)
 
 // Turns the engine until the applicant's run has ended, or will not start. False if a signal ended
 // that early.
-bool drive(Leadership& leadership, Applicant& applicant, Screen& screen, bool show_progress,
-           const std::function<void()>& on_start) {
+bool drive(Leadership& leadership, Applicant& applicant, Screen& screen, Signals& signals,
+           bool show_progress, const std::function<void()>& on_start) {
   Engine& engine = leadership.engine();
   Ledger& ledger = leadership.services().ledger;
-  Signals signals{{SIGINT, SIGTERM}};
+
   Progress progress{screen};
   for (bool started = false, cancelling = false;;) {
     Instant next = engine.turn(applicant);
@@ -57,6 +58,21 @@ bool drive(Leadership& leadership, Applicant& applicant, Screen& screen, bool sh
     engine.commit();
     if (pending || std::exchange(cancelling, true)) return false;
   }
+}
+
+// Whether the ledger has the applicant's run as it wrote it, rather than as it was `before`.
+bool has_taken_effect(Ledger& ledger, const Applicant& applicant, const Run& before) {
+  const auto run = ledger.runs().find(applicant.run());
+  return run && (before.id == 0 ? run->created == before.created : run->resumed != before.resumed);
+}
+
+// Whether its run lost this leader with its lease, and nothing has happened since that going on
+// with it could undo.
+bool was_taken_for_dead(Ledger& ledger, const Applicant& applicant, const Strings& locks) {
+  if (!ledger.shared() || !std::holds_alternative<Applicant::Entered>(applicant.state()))
+    return false;
+  const auto run = ledger.runs().find(applicant.run());
+  return run && run->state() == RunState::interrupted && !later_holder(ledger, *run, locks);
 }
 
 }  // namespace
@@ -80,30 +96,44 @@ Led Foreground::lead(const Blueprint& blueprint, Draft draft, bool reopen_ended)
   const bool silent = project_.quiet() || detachment_;
   Screen screen;
   Narrator narrator{screen, silent ? Narrator::Style::silent : Narrator::Style::actions};
-  Leadership leadership{project_, narrator, draft.run.options.slots};
-  Applicant applicant{
-      leadership.services(), blueprint, std::move(draft), {patience_, reopen_ended}};
-  const bool finished = drive(leadership, applicant, screen, !silent, [&] {
-    if (!detachment_) return;
-    print_run_id(project_, applicant.run());
-    detachment_->leave();
-  });
+  std::optional<Signals> signals{std::in_place, std::vector{SIGINT, SIGTERM}};
+  std::optional<Applicant> applicant;
+  bool finished = true;
+  for (Applicant::Terms terms{patience_, reopen_ended};;) {
+    try {
+      Leadership leadership{project_, narrator, draft.run.options.slots};
+      applicant.emplace(leadership.services(), blueprint, draft, terms);
+      finished = drive(leadership, *applicant, screen, *signals, !silent, [&] {
+        if (!detachment_) return;
+        print_run_id(project_, applicant->run());
+        std::exchange(detachment_, std::nullopt)->leave();
+      });
+      if (!finished || !was_taken_for_dead(project_.ledger(), *applicant, draft.locks)) break;
+    } catch (const LedgerOutage& outage) {
+      say(fmt::format("{}; jobs go on meanwhile", outage.what()));
+      if (!terms.retake && !has_taken_effect(project_.ledger(), *applicant, draft.run)) continue;
+    }
+    terms.retake = true;
+    draft.run.id = applicant->run();
+  }
+  signals.reset();
   screen.show({});
-
-  if (const auto* taken = std::get_if<Applicant::Taken>(&applicant.state())) {
+  if (const auto* taken = std::get_if<Applicant::Taken>(&applicant->state())) {
     return {taken->run};
   }
-  if (const auto* blocked = std::get_if<Blocked>(&applicant.state())) {
-    if (!finished) return {applicant.run(), Exit::cancelled};
+  if (const auto* blocked = std::get_if<Blocked>(&applicant->state())) {
+    if (!finished) return {applicant->run(), Exit::cancelled};
     throw refusal(project_, *blocked, patience_);
   }
   if (!finished) {
     throw Error{
         Exit::cancelled,
         fmt::format("run {} keeps its locks until its jobs have stopped. Confirm it with: {}",
-                    applicant.run(), project_.command(fmt::format("cancel {}", applicant.run())))};
+                    applicant->run(),
+                    project_.command(fmt::format("cancel {}", applicant->run())))};
   }
-  return {applicant.run(), report_outcome(project_, await_run(project_, applicant.run(), {}))};
+  return {applicant->run(),
+          report_outcome(project_, await_run(project_, applicant->run(), kNever))};
 }
 
 }  // namespace holdfast

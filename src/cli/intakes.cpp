@@ -33,7 +33,9 @@ void Intakes::start(Reader& reader) const {
                                     "--state-dir=" + project_.state_directory(),
                                     fmt::format("--until-idle={}", until_drained_), reader.name},
                       .directory = ".",
-                      .descriptors = {{theirs.get(), STDERR_FILENO}}});
+                      .descriptors = {{theirs.get(), STDERR_FILENO}},
+                      // Anyone can read a command line, and this may hold a password.
+                      .variables = {"HOLDFAST_LEDGER=" + project_.ledger_url().value_or("")}});
   reader.output = std::move(ours);
 }
 

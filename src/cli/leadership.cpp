@@ -21,17 +21,19 @@ Leadership::Leadership(Project& project, Observer& observer, std::optional<int> 
       ledger_(project.ledger()),
       machine_(project),
       lock_files_(project.lock_directory()),
-      local_(SqliteLedger::presence_path(project.state_directory())),
+      local_(presence_path(project.state_directory())),
       services_{machine_, ledger_, lock_files_, observer},
       engine_(services_, local_, limits_from(project.settings(), slots)) {}
 
 Leadership::Wakeup Leadership::sleep(Instant deadline, Signals& signals,
                                      const std::vector<int>& others) {
+  const bool rung = ledger_.answer_doorbell(false);
   std::vector<pollfd> sources{
-      {signals.fd(), POLLIN}, {ledger_.doorbell().fd(), POLLIN}, {local_.fd(), POLLIN}};
+      {signals.fd(), POLLIN}, {ledger_.doorbell(), POLLIN}, {local_.fd(), POLLIN}};
   for (const int fd : others) sources.push_back({fd, POLLIN});
-  project_.cloud().network.wait(sources, deadline);
-  return {.signal = sources[0].revents != 0 && signals.take(), .doorbell = sources[1].revents != 0};
+  project_.cloud().network.wait(sources, rung ? Instant{} : deadline);
+  if (sources[0].revents != 0 && signals.take()) return {.signal = true};
+  return {.doorbell = (sources[1].revents != 0 && ledger_.answer_doorbell(true)) || rung};
 }
 
 }  // namespace holdfast

@@ -27,7 +27,7 @@ class Leadership {
 
  private:
   Project& project_;
-  SqliteLedger& ledger_;
+  SqlLedger& ledger_;
   RealMachine machine_;
   LockDirectory lock_files_;
   LocalExecutor local_;

@@ -16,7 +16,7 @@ constexpr auto kOptions = std::to_array<OptionSpec>({
   {"json", "", global, "", "Print the result as JSON"},
 
   {"state-dir", "", setting, "DIR", "Where state is kept (.holdfast beside the file)"},
-  {"ledger", "", setting, "URL", "Reserved: the ledger is SQLite in the state directory"},
+  {"ledger", "", setting, "URL", "A postgresql:// URL, to share the ledger between hosts (SQLite)"},
   {"lock-dir", "", setting, "DIR", "Where lock files go (locks in the state directory)"},
   {"lock-file-prefix", "", setting, "TEXT", "What their names start with (etlv2_)"},
   {"job-store", "", setting, "DIR", "Where receipts and logs go (store in the state directory)"},
@@ -70,6 +70,7 @@ constexpr auto kVerbs = std::to_array<VerbSpec>({
   {"list", verbs::list, "", 0, 0, "", "List the pipelines and actions"},
   {"init", verbs::init, "", 0, 0, "", "Write a starter pipeline file"},
   {"gc", verbs::gc, "", 0, 0, "older-than quiet", "Delete the history and logs of old runs"},
+  {"migrate", verbs::migrate, "", 0, 0, "", "Move the SQLite ledger into the database that --ledger names"},
   {"intake", verbs::intake, "NAME", 1, 1, "until-idle", ""},
 });
 // clang-format on

@@ -5,6 +5,8 @@
 #include <algorithm>
 
 #include "cli/cloud.h"
+#include "ledger/postgres/pg_ledger.h"
+#include "ledger/sqlite/sqlite_ledger.h"
 #include "pipeline/read_file.h"
 #include "worker/process_tree.h"
 
@@ -17,11 +19,8 @@ Project::Project(const CommandLine& line)
       file_path_(real_path(file_name_)),
       state_directory_(real_path(
           settings_.path("state-dir").value_or(path_from(parent_of(file_path_), ".holdfast")))) {
-  if (settings_.text("ledger")) {
-    // The value is left out of the message, since a URL may hold a password.
-    throw usage_error("the ledger cannot be set: this release keeps it in the state directory");
-  }
   // A wrong setting is refused at once, whether or not this verb would have used it.
+  if (const auto url = ledger_url()) std::ignore = postgres::Address{*url};
   std::ignore = run_options();
   std::ignore = settings_.duration("job-store-timeout");
   std::ignore = settings_.duration("requeue-delay");
@@ -34,13 +33,20 @@ const PipelineFile& Project::file() {
   return *file_;
 }
 
-SqliteLedger& Project::ledger() {
-  if (!ledger_) ledger_ = std::make_unique<SqliteLedger>(state_directory_);
+SqlLedger& Project::ledger(bool patient) {
+  if (ledger_) return *ledger_;
+  if (const auto url = ledger_url()) {
+    ledger_ =
+        std::make_unique<PgLedger>(*url, state_directory_, default_store(),
+                                   patient ? PgLedger::Start::patient : PgLedger::Start::at_once);
+  } else {
+    ledger_ = std::make_unique<SqliteLedger>(state_directory_);
+  }
   return *ledger_;
 }
 
-SqliteLedger* Project::existing_ledger() {
-  return ledger_ || SqliteLedger::exists(state_directory_) ? &ledger() : nullptr;
+SqlLedger* Project::existing_ledger() {
+  return ledger_ || ledger_url() || SqliteLedger::exists(state_directory_) ? &ledger() : nullptr;
 }
 
 RunOptions Project::run_options() const {
@@ -93,14 +99,25 @@ Cloud& Project::cloud() {
 }
 
 JobStore& Project::job_store(const RunOptions& options, const ExecutorSpec* spec) {
-  const std::string path = options.job_store.value_or(state_directory_ + "/store");
+  const std::string path = options.job_store.value_or(default_store());
   if (spec == nullptr) return cloud().local_store(path);
   return cloud().remote_store(spec->job_store.empty() ? path : spec->job_store, spec->region);
 }
 
 JobStore& Project::job_store(const Run& run, const Attempt& attempt) {
   const auto spec = attempt.executor_spec();
-  return job_store(run.options, spec ? &*spec : nullptr);
+  const bool elsewhere = ledger().from_elsewhere(attempt);
+  return job_store(elsewhere ? attempt.seen_from_elsewhere(run.options) : run.options,
+                   spec ? &*spec : nullptr);
+}
+
+std::optional<std::string> Project::store_elsewhere(const Run& run, const Attempt& attempt) {
+  JobStore& store = job_store(run, attempt);
+  if (!ledger().from_elsewhere(attempt) || in_s3(store.location())) return std::nullopt;
+  const auto answer = DirectoryStore{store.location()}.get(Part::claim, kStoreIdentity);
+  const auto* identity = std::get_if<std::optional<std::string>>(&answer);
+  if (identity != nullptr && *identity == attempt.store) return std::nullopt;
+  return fmt::format("on {}, in {}", attempt.origin.host, store.location());
 }
 
 LockDirectory Project::lock_directory() const { return LockDirectory{state_directory_ + "/locks"}; }
@@ -111,10 +128,12 @@ Reporter Project::reporter() {
           }};
 }
 
-JobState Project::probe(const Run& run, const Attempt& attempt, Instant since) {
-  if (Presence{SqliteLedger::presence_path(state_directory_)}.present(mark_of(attempt.token))) {
-    return JobState::running;
-  }
+Reporter::Sighting Project::probe(const Run& run, const Attempt& attempt, Instant since) {
+  const bool local = attempt.executor == kLocalExecutor;
+  const std::string host = local && ledger().from_elsewhere(attempt) ? attempt.origin.host : "";
+  if (store_elsewhere(run, attempt)) return {JobState::unknown, attempt.origin.host};
+  if (Presence{presence_path(state_directory_)}.present(mark_of(attempt.token)))
+    return {JobState::running};
   JobStore& store = job_store(run, attempt);
   const auto has = [&](Part part) -> std::optional<bool> {
     const auto answer =
@@ -122,17 +141,17 @@ JobState Project::probe(const Run& run, const Attempt& attempt, Instant since) {
     const auto* bytes = std::get_if<std::optional<std::string>>(&answer);
     return bytes == nullptr ? std::nullopt : std::optional{bytes->has_value()};
   };
-  if (has(Part::receipt) == true) return JobState::verifying;
-  if (has(Part::claim) != false) return JobState::unknown;
-  return attempt.executor == kLocalExecutor ? JobState::waiting : JobState::submitted;
+  if (has(Part::receipt) == true) return {JobState::verifying};
+  if (has(Part::claim) != false) return {JobState::unknown, host};
+  return {local ? JobState::waiting : JobState::submitted};
 }
 
 std::string Project::command(const std::string& words) const {
   std::string text = "holdfast " + words;
-  for (const std::string_view name : {"file", "config", "state-dir"}) {
+  for (const std::string_view name : {"file", "config", "state-dir", "ledger"}) {
     if (!settings_.on_command_line(name)) continue;
     text += fmt::format(" {} {}", name == "file" ? "-f" : fmt::format("--{}", name),
-                        shell_quote(settings_.text(name).value_or("")));
+                        shell_quote(without_passwords(settings_.text(name).value_or(""))));
   }
   return text;
 }

@@ -6,7 +6,7 @@
 
 #include "cli/settings.h"
 #include "engine/draft.h"
-#include "ledger/sqlite_ledger.h"
+#include "ledger/sql_ledger.h"
 #include "locks/lock_directory.h"
 #include "ports/job_store.h"
 #include "report/run_report.h"
@@ -33,10 +33,13 @@ class Project {
   const PipelineFile& file();
 
   [[nodiscard]] const std::string& state_directory() const { return state_directory_; }
-  // Makes it if need be.
-  SqliteLedger& ledger();
+  // Makes it if need be. If it is `patient`, it waits for a database that is not up.
+  SqlLedger& ledger(bool patient = false);
+  // Nothing for SQLite.
+  [[nodiscard]] std::optional<std::string> ledger_url() const { return settings_.text("ledger"); }
+  [[nodiscard]] std::string default_store() const { return state_directory_ + "/store"; }
   // Null if there is none.
-  SqliteLedger* existing_ledger();
+  SqlLedger* existing_ledger();
   // Drops the open transaction and, with it, this process's life as a leader.
   void close_ledger() { ledger_.reset(); }
 
@@ -50,6 +53,8 @@ class Project {
   // The store of a run's jobs on `spec`, or of its local ones if that is null.
   JobStore& job_store(const RunOptions& options, const ExecutorSpec* spec = nullptr);
   JobStore& job_store(const Run& run, const Attempt& attempt);
+  // "on etl1, in /srv/store" if the attempt's job store is one that only another host has.
+  std::optional<std::string> store_elsewhere(const Run& run, const Attempt& attempt);
   [[nodiscard]] LockDirectory lock_directory() const;
   Reporter reporter();
 
@@ -57,7 +62,7 @@ class Project {
   [[nodiscard]] std::string command(const std::string& words) const;
 
  private:
-  JobState probe(const Run& run, const Attempt& attempt, Instant since);
+  Reporter::Sighting probe(const Run& run, const Attempt& attempt, Instant since);
 
   Strings operands_;
   Settings settings_;
@@ -65,7 +70,7 @@ class Project {
   std::string file_path_;
   std::string state_directory_;
   std::optional<PipelineFile> file_;
-  std::unique_ptr<SqliteLedger> ledger_;
+  std::unique_ptr<SqlLedger> ledger_;
   std::unique_ptr<Cloud> cloud_;
 };
 

@@ -5,7 +5,7 @@
 namespace holdfast {
 namespace {
 
-RunId id_of(SqliteLedger& ledger, const std::string& name) {
+RunId id_of(SqlLedger& ledger, const std::string& name) {
   constexpr std::string_view kKeyPrefix = "key:";
   if (name == "last") {
     const auto newest = ledger.runs().select({.limit = 1});
@@ -44,7 +44,7 @@ std::vector<RunState> states_in(const Settings& settings) {
 }  // namespace
 
 Run named_run(Project& project, const std::string& name) {
-  SqliteLedger* ledger = project.existing_ledger();
+  SqlLedger* ledger = project.existing_ledger();
   if (ledger == nullptr) throw usage_error("there are no runs in {}", project.state_directory());
   auto run = ledger->runs().find(id_of(*ledger, name));
   if (!run) throw usage_error("there is no run {}; see: {}", name, project.command("status"));
@@ -78,7 +78,7 @@ std::optional<std::vector<RunId>> selected_runs(Project& project) {
   }
   const auto filter = run_filter(project);
   if (!filter) return std::nullopt;
-  if (SqliteLedger* ledger = project.existing_ledger()) ids = ledger->runs().select(*filter);
+  if (SqlLedger* ledger = project.existing_ledger()) ids = ledger->runs().select(*filter);
   std::ranges::reverse(ids);
   return ids;
 }

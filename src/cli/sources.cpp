@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "base/message.h"
-#include "ledger/sqlite_ledger.h"
+#include "ledger/sql_ledger.h"
 
 namespace holdfast {
 namespace {

@@ -26,6 +26,11 @@ std::string describe_obstacle(const Obstacle& obstacle) {
 }  // namespace
 
 std::string Blocked::describe() const {
+  if (!host.empty()) {
+    return fmt::format(
+        "a job of run {} may still be running on {}; resume it there, or use cancel --assume-dead",
+        obstacles.at(0).run.id, host);
+  }
   if (foreign) {
     return fmt::format("{} locked by pid {} (lock file {}, since {})", subject(foreign->names),
                        printable(foreign->pid), foreign->path, format_local(foreign->since));
@@ -83,6 +88,13 @@ std::variant<std::unique_ptr<LockFile>, Blocked> take_lock_file(const Services& 
 std::variant<Admitted, Blocked> admit(const Services& services, Run run,
                                       std::shared_ptr<const Plan> plan, const Strings& names) {
   Ledger& ledger = services.ledger;
+  for (const Attempt& attempt : ledger.shared() && run.started ? ledger.jobs().open_attempts(run.id)
+                                                               : std::vector<Attempt>{}) {
+    if (attempt.verdict || attempt.executor != kLocalExecutor || !ledger.from_elsewhere(attempt))
+      continue;
+    return Blocked{.obstacles = {{ledger.runs().find(run.id).value(), {}, run.started}},
+                   .host = attempt.origin.host};
+  }
   auto taken = take_lock_file(services, run, names);
   if (auto* blocked = std::get_if<Blocked>(&taken)) return std::move(*blocked);
   auto lock_file = std::get<std::unique_ptr<LockFile>>(std::move(taken));

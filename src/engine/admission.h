@@ -35,13 +35,18 @@ struct Blocked {
   std::vector<Obstacle> obstacles;
   // Looked for only if there is no obstacle.
   std::optional<ForeignLock> foreign;
+  // The host on which a local job of the run itself may be running, which is then the one obstacle.
+  // Only a leader there could see that job end, so the run is collected until somebody has.
+  std::string host;
 
   // "load is locked by run 12 (pid 4182 on etl1, since 2027-01-02 02:00:00)".
   [[nodiscard]] std::string describe() const;
   // The same, as what a run waits for.
-  [[nodiscard]] std::string wait() const { return "locks: " + describe(); }
+  [[nodiscard]] std::string wait() const {
+    return host.empty() ? "locks: " + describe() : word_from(host);
+  }
   // Empty unless it is a lock file, which `status` cannot learn from the ledger.
-  [[nodiscard]] std::string outside_wait() const { return foreign ? wait() : ""; }
+  [[nodiscard]] std::string outside_wait() const { return foreign || !host.empty() ? wait() : ""; }
 };
 
 // What stands between `run` and these locks. Queued runs count only while there is a `serve` to

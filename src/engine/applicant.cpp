@@ -51,7 +51,8 @@ void Applicant::tend(Engine& engine) {
   const bool new_excuse = std::exchange(last_excuse_, excuse) != excuse;
   // Two runs that each held a lock and waited for the other's would wait for ever. So a run that
   // still holds locks gets in line only after its old jobs have ended, and it has let go of them.
-  if (before_ && before_->leader.id != 0 && !in_line_) {
+  if (before_ && before_->leader.id != 0 && before_->stored_state != RunState::queued &&
+      !in_line_) {
     engine.collect(*before_);
   } else if (new_excuse || !in_line_) {
     wait_in_line(*run, blocked);
@@ -76,6 +77,18 @@ std::optional<Run> Applicant::current(Engine& engine) {
     const bool cancelled = latest->ended || latest->leader.id == ledger.self().id;
     if (cancelled && !latest->ended) engine.collect(*latest);
     state_ = cancelled ? State{Entered{run()}} : State{Taken{run()}};
+    return std::nullopt;
+  }
+  if (terms_.retake && !in_line_ && latest) {
+    const bool ours = !latest->leader_alive || latest->leader.id == ledger.self().id;
+    if (ours && !latest->ended && latest->stored_state != RunState::cancelling) {
+      before_ = latest;
+      // If it has yet to enter, its jobs have yet to be reopened.
+      resuming_ = resuming_ && latest->stored_state == RunState::queued;
+      return latest;
+    }
+    if (ours && !latest->ended) engine.collect(*latest);
+    state_ = Entered{run()};
     return std::nullopt;
   }
   if (!latest || (!in_line_ && (!can_resume(*latest, !draft_.redo.empty()) ||

@@ -30,6 +30,8 @@ class Applicant final : public RunSource {
     Duration patience{};
     // Whether a run that has ended may be resumed.
     bool reopen_ended = true;
+    // The run was this process's, and goes on as it stands.
+    bool retake = false;
   };
 
   // A draft with an id resumes that run. `blueprint` must outlive this.

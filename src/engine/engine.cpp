@@ -35,8 +35,19 @@ void Engine::lead(Admitted admitted) {
   work_on(insert(std::move(admitted), LedRun::Role::lead), &LedRun::advance);
 }
 
-bool Engine::collect(const Run& run, LedRun::Role role) {
+bool Engine::collect(Run run, LedRun::Role role) {
   if (runs_.contains(run.id)) return false;
+  if (run.leader.id > 0 && !(run.leader_alive && run.leader.id == services_.ledger.self().id)) {
+    // A leader whose lease ran out may yet wake, so it is fenced before its attempts are read.
+    Ledger& ledger = services_.ledger;
+    ledger.begin();
+    auto latest = ledger.runs().find(run.id);
+    if (!latest || latest->ended || latest->leader_alive) return false;
+    run = std::move(*latest);
+    run.leader.id = -std::abs(run.leader.id);
+    run.leader_alive = false;
+    ledger.runs().update(run);
+  }
   work_on(insert({run, plan_of(run.recipe)}, role), &LedRun::advance);
   return true;
 }

@@ -39,8 +39,9 @@ class Engine {
 
   // These three are for a RunSource to call.
   void lead(Admitted admitted);
-  // Takes on a run that has no live leader; see LedRun. False if the engine has it already.
-  bool collect(const Run& run, LedRun::Role role = LedRun::Role::collect);
+  // Takes on a run that has no live leader; see LedRun. False if the engine has it already, or it
+  // has a leader after all.
+  bool collect(Run run, LedRun::Role role = LedRun::Role::collect);
   // Lets go of a run, as a crash would.
   void drop(RunId id);
 

@@ -14,10 +14,11 @@ namespace {
 constexpr std::size_t kMostWaitingBytes = 64U << 20U;
 
 // A claim stays while a receipt may still come, or a worker that a lagging store has yet to show
-// that the body is gone.
+// that the body is gone, or an earlier leader that was only stopped, and has yet to put it.
 std::vector<Part> litter_of(const Flight& flight, const Verdict& verdict) {
   if (!flight.inquiry) return {Part::body};
-  const bool fenced = verdict.outcome == Outcome::withdrawn && !flight.lane->executor().remote();
+  const bool fenced = verdict.outcome == Outcome::withdrawn && !flight.lane->executor().remote() &&
+                      !flight.inquiry->adopted();
   if (!flight.inquiry->receipt() && !fenced) return {Part::body};
   if (flight.inquiry->cancelling()) return {Part::body, Part::claim, Part::receipt, Part::stop};
   return {Part::body, Part::claim, Part::receipt};
@@ -55,6 +56,7 @@ Inquiry::Subject Flights::subject_of(const Flight& flight) const {
                            .store = attempt.store,
                            .directory = directory_,
                            .earlier = attempt.verdict};
+  if (services_.ledger.from_elsewhere(attempt)) subject.host = attempt.origin.host;
   if (const Action* action = action_of(flight)) {
     subject.slots = action->cpus;
     subject.ticket.action = stable_hash(action->name);
@@ -70,7 +72,9 @@ Inquiry::Subject Flights::subject_of(const Flight& flight) const {
 
 Flight& Flights::add(Flight flight) {
   flight.place = ++issued_;
-  flight.store = &flight.lane->store(run_.options);
+  const bool elsewhere = services_.ledger.from_elsewhere(flight.attempt);
+  flight.store = &flight.lane->store(elsewhere ? flight.attempt.seen_from_elsewhere(run_.options)
+                                               : run_.options);
   const Token token = flight.attempt.token;
   return flights_.emplace(token, std::move(flight)).first->second;
 }
@@ -148,7 +152,8 @@ void Flights::stage(Job job, StepId step, Lane& lane) {
                   .store = links_.at(&lane).identity(),
                   // Always after the run was resumed, whatever the clock does.
                   .issued = std::max(services_.machine.time(), run_.resumed.value_or(Time{}) + 1us),
-                  .basis = reuse_.basis_of(step, job.key.item)};
+                  .basis = reuse_.basis_of(step, job.key.item),
+                  .origin = services_.ledger.origin()};
   services_.ledger.jobs().save(job);
   services_.ledger.jobs().add_attempt(attempt);
   Flight& flight = add({std::move(job), std::move(attempt), step, &lane});

@@ -119,14 +119,38 @@ std::optional<Verdict> Inquiry::look() {
                    .warnings = {"its end was not confirmed: it was assumed dead"}};
   }
 
-  const bool polling = doubt_ || patience_ || presumed_dead_at_ || lane_.executor().remote();
+  const bool polling =
+      doubt_ || out_of_sight_ || patience_ || presumed_dead_at_ || lane_.executor().remote();
   due_ = polling ? now + kStorePollInterval : kNever;
   if (patience_ && patience_->until > look_began_ && !mid_look_)
     due_ = std::min(due_, patience_->until);
   return std::nullopt;
 }
 
+bool Inquiry::in_own_store() {
+  if (store_matches_) return true;
+  const auto answer = store_.get(Part::claim, kStoreIdentity, look_began_);
+  const auto* identity = take(answer);
+  return store_matches_ = identity != nullptr && *identity == subject_.store;
+}
+
+std::optional<Verdict> Inquiry::investigate_from_afar() {
+  if (in_own_store() && (receipt_ || read_receipt()) && (receipt_ || !subject_.earlier) &&
+      find_owner()) {
+    if (receipt_ && receipt_->owner == owner_) {
+      if (auto verdict = judge(*receipt_)) return verdict;
+    } else if (owner_ == kFence && !receipt_ && bad_receipt_.empty()) {
+      return Verdict{};
+    }
+  }
+  out_of_sight_ = !mid_look_ || out_of_sight_;
+  return mid_look_ ? std::nullopt : subject_.earlier;
+}
+
 std::optional<Verdict> Inquiry::investigate() {
+  if (!subject_.host.empty() && (!lane_.executor().remote() || !in_own_store()))
+    return investigate_from_afar();
+  out_of_sight_ = false;
   // A store that cannot be read must not keep a job from being watched, or stopped.
   const bool readable = receipt_ || read_receipt();
   if (receipt_ && receipt_->owner == claimant_) owner_ = claimant_;
@@ -202,6 +226,8 @@ std::optional<Verdict> Inquiry::judge(const Receipt& receipt) {
     fingerprint(verdict.outputs, output.path,
                 output.kind == OutputState::Kind::unchecked ? *seen : output);
     if (wrong.empty()) continue;
+    // They may be on a disk that only its own host has.
+    if (!subject_.host.empty() && !executor.remote()) return std::nullopt;
     if (!out_of_patience("its outputs to show", lane_.store_lag())) return std::nullopt;
     verdict.outcome = Outcome::failed;
     verdict.failure = {Reason::missing_output, std::move(wrong)};
@@ -308,19 +334,20 @@ bool Inquiry::out_of_patience(std::string what, Duration lag) {
 }
 
 bool Inquiry::settled() const {
-  if (doubt_) return true;
+  if (doubt_ || out_of_sight_) return true;
   if (patience_) return !diagnosing_ || answered_;
   return answered_ && looked_ && !receipt_ && !witness_;
 }
 
 JobState Inquiry::state() const {
   const bool seems_well = said_ != JobState::unknown && answered_ && !witness_ && !receipt_;
-  if (doubt_ && !seems_well) return JobState::unknown;
+  if (out_of_sight_ || (doubt_ && !seems_well)) return JobState::unknown;
   if (patience_) return JobState::verifying;
   return said_ <= JobState::submitted && claimed() ? JobState::running : said_;
 }
 
 Wait Inquiry::wait() const {
+  if (out_of_sight_) return {word_from(subject_.host)};
   if (doubt_) return {fmt::format("an answer ({})", *doubt_)};
   if (patience_) return patience_->wait;
   const std::string note = state() == said_ ? note_ : "";

@@ -28,6 +28,8 @@ class Inquiry {
     bool adopted = false;
     // The verdict that stands unless a receipt has turned up since.
     std::optional<Verdict> earlier;
+    // Where it was issued, if that was another host or state directory.
+    std::string host;
   };
 
   Inquiry(Subject subject, Machine& machine, JobStore& store, Lane& lane);
@@ -48,11 +50,14 @@ class Inquiry {
   [[nodiscard]] JobState state() const;
   [[nodiscard]] Wait wait() const;
   // Whether there has been any answer at all about it.
-  [[nodiscard]] bool answered() const { return answered_ || doubt_ || patience_ || claimed(); }
+  [[nodiscard]] bool answered() const {
+    return answered_ || out_of_sight_ || doubt_ || patience_ || claimed();
+  }
   // Whether all that can be learnt of it without waiting has been.
   [[nodiscard]] bool settled() const;
   // Whether a worker is known to have claimed it.
   [[nodiscard]] bool claimed() const { return !claimant_.empty() && claimant_ != kFence; }
+  [[nodiscard]] bool adopted() const { return subject_.adopted; }
   [[nodiscard]] bool cancelling() const { return cancelling_; }
   [[nodiscard]] const std::optional<Receipt>& receipt() const { return receipt_; }
 
@@ -63,6 +68,10 @@ class Inquiry {
   };
 
   std::optional<Verdict> investigate();
+  // For an attempt from elsewhere: whether the store at hand is the one that it was issued in.
+  bool in_own_store();
+  // For one of which only the store can tell, if even that can: its executor is another host.
+  std::optional<Verdict> investigate_from_afar();
   // Null, with the doubt noted, if there is no answer.
   template <typename T>
   const T* take(const Answer<T>& answer);
@@ -115,6 +124,9 @@ class Inquiry {
   std::optional<Patience> patience_;
 
   bool diagnosing_ = false;
+  bool store_matches_ = false;
+  // Nothing can be learnt of it from here.
+  bool out_of_sight_ = false;
   bool taking_back_ = false;
   bool cancelling_ = false;
   bool stop_sent_ = false;

@@ -268,6 +268,9 @@ void LedRun::conclude() {
   flush();
   if (superseded_ || !reread()) return;
   Ledger& ledger = services_.ledger;
+  // Its leader may have come back, issued more and been taken for dead again.
+  superseded_ = !schedule_ && !ledger.jobs().open_attempts(run_.id).empty();
+  if (superseded_) return;
   const std::optional<Ending> end = ending();
   ledger.jobs().await(run_.rank(), {});
   run_.wait = {};

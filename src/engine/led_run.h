@@ -42,6 +42,7 @@ class LedRun {
   void committed();
   // After an Error: only its lock file, and the slots of its running jobs, are of any more use.
   void freeze();
+  [[nodiscard]] bool led() const { return schedule_.has_value(); }
   [[nodiscard]] bool frozen() const { return frozen_; }
   // Whether it has nothing to do before next_event(), short of being cancelled.
   [[nodiscard]] bool dormant() const;

@@ -21,8 +21,10 @@ std::size_t forget_runs(Ledger& ledger, Time time) {
   constexpr std::size_t kRunsPerCommit = 2000;
   std::size_t total = 0;
   for (std::size_t count = kRunsPerCommit; count == kRunsPerCommit; total += count) {
-    count = ledger.runs().forget_ended_before(time, kRunsPerCommit);
-    ledger.commit();
+    outlast_outages([&] {
+      count = ledger.runs().forget_ended_before(time, kRunsPerCommit);
+      ledger.commit();
+    });
   }
   return total;
 }

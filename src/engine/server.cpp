@@ -29,24 +29,29 @@ void Server::tend(Engine& engine) {
 
 void Server::sweep(Engine& engine) {
   const Instant now = services_.machine.now();
-  RunBook& runs = services_.ledger.runs();
+  Ledger& ledger = services_.ledger;
+  RunBook& runs = ledger.runs();
   const bool queued = runs.any_queued();
   if (now >= next_retry_) {
     next_retry_ = now + kSweepInterval;
     retried_ = runs.make_due_again(retried_, kRetriesPerSweep);
   }
   thaw(engine);
-  for (const RunId id : runs.under_way()) {
-    if (engine.find(id) != nullptr) continue;
+  const std::vector<UnderWay> under_way = runs.under_way();
+  for (const auto& [id, leader] : under_way) {
+    const LedRun* held = engine.find(id);
+    if ((held != nullptr && (held->led() || held->frozen())) ||
+        (leader != 0 && leader != ledger.self().id))
+      continue;
     const auto run = runs.find(id);
-    if (!run || (run->leader_alive && run->leader.id != services_.ledger.self().id)) continue;
-    if (run->served) {
+    if (run && run->served) {
       take_over(engine, id);
-    } else if (queued) {
+    } else if (run && (queued || ledger.shared())) {
+      // Another host may be waiting for word of jobs that only this one can see.
       engine.collect(*run);
     }
   }
-  next_sweep_ = idle(engine) ? kNever : next_retry_;
+  next_sweep_ = idle(engine) && (!ledger.shared() || under_way.empty()) ? kNever : next_retry_;
 }
 
 // Drops the frozen runs whose time has come, so that they are recovered like any other.

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <map>
 #include <optional>
 #include <set>
@@ -20,7 +21,7 @@ class Server final : public RunSource {
       : services_(services), options_(std::move(options)), most_runs_(most_runs) {}
 
   // Another process has written to the ledger.
-  void wake() { next_sweep_ = {}; }
+  void wake() { next_sweep_ = std::min(next_sweep_, next_retry_); }
 
   void tend(Engine& engine) override;
   bool supply(Engine& engine, Rank rival, const std::set<RecipeId>& stalled) override;

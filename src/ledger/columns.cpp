@@ -1,5 +1,6 @@
 #include "ledger/columns.h"
 
+#include <algorithm>
 #include <nlohmann/json.hpp>
 
 namespace holdfast {
@@ -64,6 +65,19 @@ std::vector<Params> read_all_values(Rows rows) {
   std::vector<Params> all;
   while (rows.step()) read_column(rows, all.emplace_back());
   return all;
+}
+
+std::string upsert(std::string_view table, std::string_view key, std::string_view columns) {
+  Strings marks;
+  Strings changes;
+  for (std::string_view rest = columns; !rest.empty();) {
+    marks.emplace_back("?");
+    changes.push_back(fmt::format("{0} = excluded.{0}", trim(take_until(rest, ','))));
+  }
+  // The key comes first, and stays as it is.
+  changes.erase(changes.begin(), changes.begin() + std::ranges::count(key, ',') + 1);
+  return fmt::format("INSERT INTO {} ({}) VALUES ({}) ON CONFLICT ({}) DO UPDATE SET {}", table,
+                     columns, join(marks, ", "), key, join(changes, ", "));
 }
 
 }  // namespace holdfast

@@ -20,4 +20,8 @@ void read_column(Rows& rows, RunOptions& options);
 // The first column of every row.
 std::vector<Params> read_all_values(Rows rows);
 
+// An INSERT of all `columns`, which replaces the row that has the same `key`: the first of them.
+// Both are lists with commas.
+std::string upsert(std::string_view table, std::string_view key, std::string_view columns);
+
 }  // namespace holdfast

@@ -2,20 +2,25 @@
 
 #include <array>
 
+#include "base/host.h"
+
 namespace holdfast {
 namespace {
 
 // Step N takes a ledger from format N to N + 1. A released step never changes. Times are Unix
-// microseconds. A Moment is the number of commits so far. Lists and maps are JSON.
+// microseconds. A Moment is the number of commits so far. Lists and maps are JSON. `last_run` and
+// `last_recipe` are the highest ids as of the last deletion, so that none is given twice.
 constexpr std::array kMigrations{R"sql(
 CREATE TABLE ledger (
   id TEXT NOT NULL,
-  commits INTEGER NOT NULL
+  commits INTEGER NOT NULL,
+  last_run INTEGER NOT NULL,
+  last_recipe INTEGER NOT NULL,
+  moved_to TEXT
 );
-INSERT INTO ledger VALUES (lower(hex(randomblob(6))), 0);
 
 CREATE TABLE recipes (
-  id INTEGER PRIMARY KEY AUTOINCREMENT,
+  id INTEGER PRIMARY KEY ,
   hash INTEGER NOT NULL,
   file TEXT NOT NULL,
   targets TEXT NOT NULL,
@@ -26,7 +31,7 @@ CREATE INDEX recipes_remote ON recipes (id) WHERE remote = 1;
 CREATE INDEX recipes_by_hash ON recipes (hash);
 
 CREATE TABLE runs (
-  id INTEGER PRIMARY KEY AUTOINCREMENT,
+  id INTEGER PRIMARY KEY ,
   state TEXT NOT NULL,
   recipe INTEGER NOT NULL,
   rank INTEGER NOT NULL,
@@ -52,9 +57,9 @@ CREATE TABLE runs (
   message TEXT NOT NULL,
   CHECK (ended IS NULL OR leader = 0)
 );
-CREATE INDEX runs_by_state ON runs (state);
-CREATE INDEX runs_due ON runs (rank) WHERE due = 1;
-CREATE INDEX runs_due_by_recipe ON runs (recipe, rank) WHERE due = 1;
+CREATE INDEX runs_by_state ON runs (state, id);
+CREATE INDEX runs_due ON runs (rank, id) WHERE due = 1;
+CREATE INDEX runs_due_by_recipe ON runs (recipe, rank, id) WHERE due = 1;
 CREATE INDEX runs_due_later ON runs (id) WHERE due = 2;
 CREATE INDEX runs_with_leader ON runs (id) WHERE leader <> 0;
 
@@ -67,10 +72,11 @@ CREATE TABLE keys (
 ) WITHOUT ROWID;
 
 CREATE TABLE locks (
-  name TEXT PRIMARY KEY,
+  name TEXT NOT NULL,
   run INTEGER NOT NULL,
   since INTEGER NOT NULL,
-  held INTEGER NOT NULL
+  held INTEGER NOT NULL,
+  PRIMARY KEY (name)
 ) WITHOUT ROWID;
 CREATE INDEX locks_held ON locks (run) WHERE held = 1;
 
@@ -134,6 +140,9 @@ CREATE TABLE attempts (
   executor TEXT NOT NULL,
   site TEXT NOT NULL,
   store TEXT NOT NULL,
+  home INTEGER NOT NULL,
+  host TEXT NOT NULL,
+  home_store TEXT NOT NULL,
   issued INTEGER NOT NULL,
   began INTEGER NOT NULL,
   place INTEGER NOT NULL,
@@ -149,7 +158,7 @@ CREATE TABLE attempts (
   peak_memory_kib INTEGER,
   PRIMARY KEY (run, action, item, version),
   CHECK (open = 1 OR outcome IS NOT NULL),
-  CHECK (outcome <> 'succeeded' OR (exit_code IS 0 AND ended IS NOT NULL))
+  CHECK (outcome <> 'succeeded' OR (coalesce(exit_code, 1) = 0 AND ended IS NOT NULL))
 ) WITHOUT ROWID;
 CREATE UNIQUE INDEX one_open_attempt ON attempts (action, run, item) WHERE open = 1;
 
@@ -185,23 +194,22 @@ constexpr auto kFormat = static_cast<std::int64_t>(kMigrations.size());
 
 }  // namespace
 
-std::int64_t format_of(Database& database) {
-  return database.value<std::int64_t>("PRAGMA user_version").value_or(0);
-}
-
-void migrate(Database& database, const std::string& path) {
-  if (format_of(database) == kFormat) return;
+void migrate(Database& database, const std::string& name) {
+  if (database.format() == kFormat) return;
   database.begin();
-  const std::int64_t format = format_of(database);
-  if (format > kFormat) {
+  const std::int64_t found = database.format();
+  if (found > kFormat) {
     throw LedgerError{
         broken_error("the ledger {} has format {}, and this holdfast knows only {}; upgrade it",
-                     path, format, kFormat)};
+                     name, found, kFormat)};
   }
-  for (auto step = static_cast<std::size_t>(format); step < kMigrations.size(); ++step) {
-    database.script(kMigrations.at(step));
+  for (std::int64_t format = found; format < kFormat; ++format) {
+    database.upgrade(kMigrations.at(static_cast<std::size_t>(format)), format + 1);
   }
-  database.script(fmt::format("PRAGMA user_version = {}", kFormat));
+  if (found == 0) {
+    database.write("INSERT INTO ledger (id, commits, last_run, last_recipe) VALUES (?, 0, 0, 0)",
+                   fmt::format("{:012x}", random_bits() >> 16U));
+  }
   database.commit();
 }
 

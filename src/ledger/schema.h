@@ -4,10 +4,8 @@
 
 namespace holdfast {
 
-// 0 for a database that has no tables of ours.
-std::int64_t format_of(Database& database);
-
-// Brings the tables up to this release's format, in one transaction. Throws if they are newer.
-void migrate(Database& database, const std::string& path);
+// Brings the tables up to this release's format, in one transaction that waits for any other.
+// Throws if they are newer.
+void migrate(Database& database, const std::string& name);
 
 }  // namespace holdfast

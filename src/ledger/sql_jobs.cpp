@@ -11,7 +11,8 @@ constexpr std::string_view kJobColumns =
     "warnings, passed_on";
 constexpr std::string_view kAttemptColumns =
     "run, action, item, version, number, token, executor, site, store, issued, started, open, "
-    "place, definition, params, outcome, exit_code, ended, peak_memory_kib, reason, message";
+    "place, definition, params, home, host, home_store, outcome, exit_code, ended, "
+    "peak_memory_kib, reason, message";
 
 struct FailureColumns {
   std::optional<Reason> reason;
@@ -23,10 +24,10 @@ FailureColumns to_columns(const std::optional<Failure>& failure) {
 }
 
 std::optional<Failure> read_failure(Rows& rows) {
-  FailureColumns columns;
-  rows.into(columns.reason, columns.message);
-  if (!columns.reason) return std::nullopt;
-  return Failure{*columns.reason, columns.message.value_or("")};
+  const auto reason = rows.next<std::optional<Reason>>();
+  const Value message = rows.next_value();
+  if (!reason) return std::nullopt;
+  return Failure{*reason, std::string{message.text}};
 }
 
 Job read_job(Rows& rows) {
@@ -47,7 +48,8 @@ std::vector<Attempt> read_attempts(Rows rows) {
     rows.into(attempt.job.run, attempt.job.action, attempt.job.item, attempt.version,
               attempt.number, attempt.token, attempt.executor, attempt.site, attempt.store,
               attempt.issued, attempt.started, attempt.open, attempt.basis.place,
-              attempt.basis.definition, attempt.basis.params);
+              attempt.basis.definition, attempt.basis.params, attempt.origin.home,
+              attempt.origin.host, attempt.origin.store);
     if (const auto outcome = rows.next<std::optional<Outcome>>()) {
       Verdict& verdict = attempt.verdict.emplace(Verdict{.outcome = *outcome});
       rows.into(verdict.exit_code, verdict.ended, verdict.peak_memory_kib);
@@ -66,10 +68,7 @@ bool SqlJobs::led_by(RunId run, LeaderId leader) {
 }
 
 void SqlJobs::save(const Job& job) {
-  static const std::string sql = fmt::format(
-      "REPLACE INTO jobs ({}) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, "
-      "?)",
-      kJobColumns);
+  static const std::string sql = upsert("jobs", "run, action, item", kJobColumns);
   const auto [reason, message] = to_columns(job.failure);
   db_.write(sql.c_str(), job.key.run, job.key.action, job.key.item, job.state, job.version,
             job.attempts, job.failures, job.deferrals, job.false_starts, job.memory_step,
@@ -79,11 +78,12 @@ void SqlJobs::save(const Job& job) {
 
 void SqlJobs::add_attempt(const Attempt& attempt) {
   db_.write(R"sql(
-    INSERT INTO attempts (run, action, item, version, number, token, executor, site, store, issued, place, definition, params, open, began)
-      VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, 1, (SELECT commits FROM ledger)))sql",
+    INSERT INTO attempts (run, action, item, version, number, token, executor, site, store, issued, place, definition, params, home, host, home_store, open, began)
+      VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, 1, (SELECT commits FROM ledger)))sql",
             attempt.job.run, attempt.job.action, attempt.job.item, attempt.version, attempt.number,
             attempt.token, attempt.executor, attempt.site, attempt.store, attempt.issued,
-            attempt.basis.place, attempt.basis.definition, attempt.basis.params);
+            attempt.basis.place, attempt.basis.definition, attempt.basis.params,
+            attempt.origin.home, attempt.origin.host, attempt.origin.store);
 }
 
 bool SqlJobs::update_attempt(const Attempt& attempt) {
@@ -91,19 +91,21 @@ bool SqlJobs::update_attempt(const Attempt& attempt) {
   std::optional<std::string> outcome;
   if (attempt.verdict) outcome = name_of(verdict.outcome);
   const auto [reason, message] = to_columns(verdict.failure);
-  return db_.write(R"sql(
-    UPDATE attempts SET started = ?, open = ?, outcome = ?, reason = ?, message = ?, exit_code = ?,
+  return db_.change(R"sql(
+      UPDATE attempts SET started = ?, open = ?, outcome = ?, reason = ?, message = ?, exit_code = ?,
       ended = ?, peak_memory_kib = ?
-    WHERE run = ? AND action = ? AND item = ? AND version = ? AND open = 1)sql",
-                   attempt.started, attempt.open, outcome, reason, message, verdict.exit_code,
-                   verdict.ended, verdict.peak_memory_kib, attempt.job.run, attempt.job.action,
-                   attempt.job.item, attempt.version) == 1;
+    WHERE run = ? AND action = ? AND item = ? AND version = ? AND open = 1 RETURNING 1)sql",
+                    attempt.started, attempt.open, outcome, reason, message, verdict.exit_code,
+                    verdict.ended, verdict.peak_memory_kib, attempt.job.run, attempt.job.action,
+                    attempt.job.item, attempt.version)
+             .all<int>()
+             .size() == 1;
 }
 
 void SqlJobs::save_lines(RunId run, const std::string& action, const std::string& path,
                          std::string_view text) {
-  db_.write("REPLACE INTO item_lines (run, action, path, lines) VALUES (?, ?, ?, ?)", run, action,
-            path, text);
+  static const std::string sql = upsert("item_lines", "run, action", "run, action, path, lines");
+  db_.write(sql.c_str(), run, action, path, text);
 }
 
 void SqlJobs::await(Rank run, const Strings& actions) {
@@ -146,7 +148,8 @@ void SqlJobs::redo(RunId run, const Strings& actions) {
     db_.write(R"sql(
         UPDATE jobs SET state = 'waiting', failures = 0, false_starts = 0, waiting_for = '',
           waiting_until = NULL, passed_on = '',
-          redo = item IN (SELECT item FROM attempts WHERE open = 1 AND run = ?1 AND action = ?2)
+          redo = CASE WHEN item IN (
+            SELECT item FROM attempts WHERE open = 1 AND run = ?1 AND action = ?2) THEN 1 ELSE 0 END
         WHERE run = ?1 AND action = ?2)sql",
               run, action);
   }
@@ -172,11 +175,29 @@ bool SqlJobs::any(RunId run) {
 }
 
 std::optional<Job> SqlJobs::find(const JobKey& key) {
+  return std::move(find_each(key.run, key.action, {&key.item, 1}).front());
+}
+
+std::vector<std::optional<Job>> SqlJobs::find_each(RunId run, const std::string& action,
+                                                   std::span<const std::string> items) {
   static const std::string sql =
       fmt::format("SELECT {} FROM jobs WHERE run = ? AND action = ? AND item = ?", kJobColumns);
-  Rows rows = db_.query(sql.c_str(), key.run, key.action, key.item);
-  if (!rows.step()) return std::nullopt;
-  return read_job(rows);
+  std::vector<std::optional<Job>> jobs(items.size());
+  db_.query_each(
+      sql.c_str(), items.size(),
+      [&](std::size_t i) { return std::vector<Value>{run, action, items[i]}; },
+      [&](std::size_t i, Rows rows) {
+        if (rows.step()) jobs[i] = read_job(rows);
+      });
+  return jobs;
+}
+
+std::vector<Attempt> SqlJobs::one_for_each_store(RunId run) {
+  static const std::string sql = fmt::format(
+      "SELECT {} FROM attempts WHERE run = ?1 AND token IN ("
+      "SELECT min(token) FROM attempts WHERE run = ?1 AND home <> 0 GROUP BY home, store)",
+      kAttemptColumns);
+  return read_attempts(db_.query(sql.c_str(), run));
 }
 
 void SqlJobs::each(RunId run, const std::string& action, const std::function<void(Job)>& visit) {
@@ -202,7 +223,7 @@ std::vector<Attempt> SqlJobs::open_attempts(RunId run) {
 std::vector<Attempt> SqlJobs::attempts(const JobKey& key) {
   static const std::string sql = fmt::format(
       "SELECT {} FROM attempts WHERE run = ? AND action = ? AND item = ? "
-      "AND outcome IS NOT 'withdrawn' ORDER BY version",
+      "AND coalesce(outcome, '') <> 'withdrawn' ORDER BY version",
       kAttemptColumns);
   return read_attempts(db_.query(sql.c_str(), key.run, key.action, key.item));
 }

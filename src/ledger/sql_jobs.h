@@ -26,6 +26,9 @@ class SqlJobs final : public JobBook {
                              const std::optional<std::string>& item) override;
   bool any(RunId run) override;
   std::optional<Job> find(const JobKey& key) override;
+  std::vector<std::optional<Job>> find_each(RunId run, const std::string& action,
+                                            std::span<const std::string> items) override;
+  std::vector<Attempt> one_for_each_store(RunId run) override;
   void each(RunId run, const std::string& action, const std::function<void(Job)>& visit) override;
   void each_item(RunId run, const std::string& action,
                  const std::function<void(const std::string&)>& visit) override;

@@ -66,13 +66,13 @@ std::vector<LockSummary> SqlLocks::summary() {
 
 void SqlLocks::hold(RunId run, const Strings& names, Time now) {
   for (const auto& name : names) {
-    const std::int64_t taken = db_.write(R"sql(
-      INSERT INTO locks (name, run, since, held) VALUES (?1, ?2, ?3, 1)
-      ON CONFLICT (name) DO UPDATE
-        SET run = ?2, held = 1, since = CASE WHEN held = 1 THEN since ELSE ?3 END
-        WHERE held = 0 OR run = ?2)sql",
-                                         name, run, now);
-    ensure(taken == 1);
+    // A lock that another run holds gets a null, which the schema refuses.
+    db_.write(R"sql(
+        INSERT INTO locks (name, run, since, held) VALUES (?1, ?2, ?3, 1)
+        ON CONFLICT (name) DO UPDATE
+        SET run = CASE WHEN locks.held = 0 OR locks.run = ?2 THEN ?2 END, held = 1,
+          since = CASE WHEN locks.held = 1 THEN locks.since ELSE ?3 END)sql",
+              name, run, now);
   }
   db_.write("DELETE FROM waiters WHERE run = ?", run);
 }
@@ -85,13 +85,12 @@ void SqlLocks::line_up(const Run& run, const Strings& names) {
 }
 
 void SqlLocks::leave_lines(RunId run) {
-  db_.begin();
-  call_next(db_.query("DELETE FROM waiters WHERE run = ? RETURNING name", run).all<std::string>());
+  call_next(db_.change("DELETE FROM waiters WHERE run = ? RETURNING name", run).all<std::string>());
 }
 
 void SqlLocks::release(RunId run) {
   leave_lines(run);
-  call_next(db_.query("UPDATE locks SET held = 0 WHERE run = ? AND held = 1 RETURNING name", run)
+  call_next(db_.change("UPDATE locks SET held = 0 WHERE run = ? AND held = 1 RETURNING name", run)
                 .all<std::string>());
 }
 

@@ -1,7 +1,10 @@
 #include "ledger/sql_runs.h"
 
 #include <algorithm>
+#include <limits>
+#include <map>
 
+#include "base/files.h"
 #include "ledger/columns.h"
 
 namespace holdfast {
@@ -11,13 +14,18 @@ namespace {
 std::string selection(std::string_view scope) {
   return fmt::format(R"sql(
     SELECT id, state, leader FROM runs WHERE {}
-      AND (?2 IS NULL OR recipe IN (SELECT recipes.id FROM recipes, json_each(nullif(targets, ''))
-                                    WHERE value = ?2))
+      AND (?2 IS NULL OR recipe IN (SELECT id FROM recipes WHERE replace(targets, ?2, '') <> targets))
       AND (?3 IS NULL OR coalesce(ended, resumed, started, created) >= ?3)
       AND (?4 IS NULL OR owner = ?4 AND refused = 0)
       AND (?5 IS NULL OR recipe IN (SELECT id FROM recipes WHERE file = ?5))
-    ORDER BY id DESC)sql",
+    ORDER BY id DESC LIMIT ?6)sql",
                      scope);
+}
+
+std::int64_t highest_id(Rows rows) {
+  if (!rows.step()) throw rows.damaged();
+  const auto deleted = rows.next<std::int64_t>();
+  return std::max(deleted, rows.next<std::optional<std::int64_t>>().value_or(0));
 }
 
 }  // namespace
@@ -35,9 +43,11 @@ RecipeId SqlRuns::add_recipe(const Recipe& recipe) {
       "SELECT id FROM recipes WHERE hash = ? AND file = ? AND targets = ? AND plan = ?", hash, file,
       targets, recipe.plan);
   if (known) return *known;
-  db_.write("INSERT INTO recipes (hash, file, targets, remote, plan) VALUES (?, ?, ?, ?, ?)", hash,
-            file, targets, recipe.remote, recipe.plan);
-  return db_.last_row_id();
+  const RecipeId id =
+      highest_id(db_.query("SELECT last_recipe, (SELECT max(id) FROM recipes) FROM ledger")) + 1;
+  db_.write("INSERT INTO recipes (id, hash, file, targets, remote, plan) VALUES (?, ?, ?, ?, ?, ?)",
+            id, hash, file, targets, recipe.remote, recipe.plan);
+  return id;
 }
 
 std::string SqlRuns::plan(RecipeId recipe) {
@@ -47,16 +57,19 @@ std::string SqlRuns::plan(RecipeId recipe) {
 }
 
 RunId SqlRuns::add(const Run& run) {
+  db_.begin();
+  const RunId id = (last_id_.first == db_.transaction() ? last_id_.second : last_id()) + 1;
+  last_id_ = {db_.transaction(), id};
   db_.write(R"sql(
-    INSERT INTO runs (state, recipe, rank, served, assume_dead, leader, leader_host, leader_pid,
+    INSERT INTO runs (id, state, recipe, rank, served, assume_dead, leader, leader_host, leader_pid,
                       owner, created, started, waiting_for, lock_files, options, key, params,
                       refused, message)
-    VALUES (?, ?, ?, ?, 0, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?))sql",
-            run.stored_state, run.recipe, run.rank().negated_priority, run.served, run.leader.id,
-            run.leader.host, run.leader.pid, run.user, run.created, run.started, run.wait.what,
-            to_column(run.lock_files), to_column(run.options), run.key, to_column(run.params),
-            run.refused, run.message);
-  return db_.last_row_id();
+    VALUES (?, ?, ?, ?, ?, 0, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?))sql",
+            id, run.stored_state, run.recipe, run.rank().negated_priority, run.served,
+            run.leader.id, run.leader.host, run.leader.pid, run.user, run.created, run.started,
+            run.wait.what, to_column(run.lock_files), to_column(run.options), run.key,
+            to_column(run.params), run.refused, run.message);
+  return id;
 }
 
 void SqlRuns::update(const Run& run) {
@@ -78,8 +91,8 @@ std::optional<Run> SqlRuns::find(RunId id) {
   // the run only if the run still names it afterwards.
   for (LeaderId dead = 0;;) {
     auto run = read(id);
-    if (!run || run->leader.id == 0 || run->leader.id == dead) return run;
-    run->leader_alive = presence_.present(run->leader.id);
+    if (!run || run->leader.id <= 0 || run->leader.id == dead) return run;
+    run->leader_alive = alive_(run->leader.id);
     if (run->leader_alive) return run;
     dead = run->leader.id;
   }
@@ -113,9 +126,19 @@ std::vector<RunId> SqlRuns::select(const RunFilter& filter) {
   std::optional<std::string> file;
   if (filter.file) file = stored_path(*filter.file);
 
+  // As it stands in a list of JSON.
+  std::optional<std::string> target;
+  if (filter.target) {
+    const std::string list = to_column(Strings{*filter.target});
+    target = list.substr(1, list.size() - 2);
+  }
   std::vector<RunId> ids;
   const auto search = [&](const std::string& sql, std::optional<RunState> state) {
-    collect(filter, db_.query(sql.c_str(), state, filter.target, filter.since, filter.user, file),
+    // The others are told apart by their leaders, after the query.
+    const bool exact = filter.limit != 0 && (filter.states.empty() || (state && has_ended(*state)));
+    const auto most =
+        exact ? static_cast<std::int64_t>(filter.limit) : std::numeric_limits<std::int64_t>::max();
+    collect(filter, db_.query(sql.c_str(), state, target, filter.since, filter.user, file, most),
             ids);
   };
   if (filter.states.empty()) search(any, std::nullopt);
@@ -135,18 +158,29 @@ void SqlRuns::collect(const RunFilter& filter, Rows rows, std::vector<RunId>& id
     const auto id = rows.next<RunId>();
     const auto stored = rows.next<RunState>();
     const auto leader = rows.next<LeaderId>();
-    const RunState state = effective_state(stored, leader != 0 && !presence_.present(leader));
-    if (filter.states.empty() || std::ranges::count(filter.states, state) > 0) ids.push_back(id);
+    const auto state = [&] {
+      return effective_state(stored, leader < 0 || (leader > 0 && !alive_(leader)));
+    };
+    if (filter.states.empty() || std::ranges::count(filter.states, state()) > 0) ids.push_back(id);
   }
 }
 
-std::vector<RunId> SqlRuns::under_way() {
-  return db_
-      .query(R"sql(
-    SELECT id FROM runs WHERE leader <> 0
-    UNION SELECT id FROM runs WHERE state = 'cancelling'
-    UNION SELECT run FROM locks INDEXED BY locks_held WHERE held = 1)sql")
-      .all<RunId>();
+std::vector<UnderWay> SqlRuns::under_way() {
+  Rows rows = db_.query(R"sql(
+      SELECT id, leader FROM runs WHERE leader <> 0
+      UNION SELECT id, leader FROM runs WHERE state = 'cancelling'
+      UNION SELECT id, leader FROM runs
+        WHERE id IN (SELECT run FROM locks INDEXED BY locks_held WHERE held = 1)
+      ORDER BY id)sql");
+  std::vector<UnderWay> all;
+  std::map<LeaderId, bool> alive;
+  while (rows.step()) {
+    auto& [run, leader] = all.emplace_back();
+    rows.into(run, leader);
+    if (!alive.contains(leader)) alive[leader] = leader > 0 && alive_(leader);
+    if (!alive[leader]) leader = 0;
+  }
+  return all;
 }
 
 std::optional<Rank> SqlRuns::first_due(const std::set<RecipeId>& except, bool only_remote) {
@@ -242,13 +276,22 @@ std::optional<KeyUse> SqlRuns::find_key(const std::string& key) {
   return use;
 }
 
+void SqlRuns::keep_ids() {
+  db_.write(R"sql(
+      UPDATE ledger SET last_run = coalesce((SELECT max(id) FROM runs WHERE id > last_run), last_run),
+        last_recipe = coalesce((SELECT max(id) FROM recipes WHERE id > last_recipe), last_recipe))sql");
+}
+
 void SqlRuns::retract(RunId id) {
   db_.write("DELETE FROM keys WHERE key = (SELECT key FROM runs WHERE id = ?)", id);
-  ensure(db_.write("DELETE FROM runs WHERE id = ? AND started IS NULL", id) == 1);
+  keep_ids();
+  ensure(db_.change("DELETE FROM runs WHERE id = ? AND started IS NULL RETURNING 1", id)
+             .all<int>()
+             .size() == 1);
 }
 
 std::size_t SqlRuns::forget_ended_before(Time time, std::size_t most) {
-  db_.begin();
+  keep_ids();
   const std::vector<RunId> ids = db_.query(
                                         "SELECT id FROM runs WHERE state IN ('succeeded', "
                                         "'failed', 'cancelled') AND ended < ? LIMIT ?",
@@ -269,7 +312,8 @@ std::size_t SqlRuns::forget_ended_before(Time time, std::size_t most) {
     db_.write("DELETE FROM recipes WHERE id NOT IN (SELECT DISTINCT recipe FROM runs)");
     db_.write(R"sql(
         DELETE FROM results
-        WHERE file NOT IN (SELECT file FROM files_that_reuse) AND run NOT IN (SELECT id FROM runs))sql");
+        WHERE file NOT IN (SELECT file FROM files_that_reuse) 
+          AND NOT EXISTS (SELECT 1 FROM runs WHERE id = results.run))sql");
     // A past tenure matters only to a run that started before it and could still be resumed.
     db_.write(R"sql(
       DELETE FROM locks WHERE held = 0 AND since < ?1
@@ -280,15 +324,17 @@ std::size_t SqlRuns::forget_ended_before(Time time, std::size_t most) {
 }
 
 Strings SqlRuns::job_stores() {
-  return db_
-      .query(R"sql(
-    SELECT DISTINCT options ->> 'job_store' AS store FROM runs
-    WHERE options <> '' AND store IS NOT NULL)sql")
-      .all<std::string>();
+  std::set<std::string> stores;
+  for (Rows rows = db_.query("SELECT DISTINCT options FROM runs"); rows.step();) {
+    RunOptions options;
+    read_column(rows, options);
+    if (options.job_store) stores.insert(*options.job_store);
+  }
+  return {stores.begin(), stores.end()};
 }
 
 RunId SqlRuns::last_id() {
-  return db_.value<RunId>("SELECT seq FROM sqlite_sequence WHERE name = 'runs'").value_or(0);
+  return highest_id(db_.query("SELECT last_run, (SELECT max(id) FROM runs) FROM ledger"));
 }
 
 }  // namespace holdfast

@@ -2,7 +2,6 @@
 
 #include <string>
 
-#include "base/presence.h"
 #include "ledger/database.h"
 #include "ports/ledger.h"
 
@@ -11,8 +10,8 @@ namespace holdfast {
 class SqlRuns final : public RunBook {
  public:
   // Pipeline files in `project` are stored by name alone, so that it can be moved with its state.
-  SqlRuns(Database& database, const Presence& presence, std::string project)
-      : db_(database), presence_(presence), project_(std::move(project)) {}
+  SqlRuns(Database& database, std::function<bool(LeaderId)> alive, std::string project)
+      : db_(database), alive_(std::move(alive)), project_(std::move(project)) {}
 
   RecipeId add_recipe(const Recipe& recipe) override;
   std::string plan(RecipeId recipe) override;
@@ -20,7 +19,7 @@ class SqlRuns final : public RunBook {
   void update(const Run& run) override;
   std::optional<Run> find(RunId id) override;
   std::vector<RunId> select(const RunFilter& filter) override;
-  std::vector<RunId> under_way() override;
+  std::vector<UnderWay> under_way() override;
   std::optional<Rank> first_due(const std::set<RecipeId>& except, bool only_remote) override;
   void set_due(RunId id, Due due) override;
   RunId make_due_again(RunId after, std::size_t most) override;
@@ -39,11 +38,15 @@ class SqlRuns final : public RunBook {
   [[nodiscard]] std::string stored_path(const std::string& file) const;
 
  private:
+  // Before runs or recipes are deleted.
+  void keep_ids();
   std::optional<Run> read(RunId id);
   void collect(const RunFilter& filter, Rows rows, std::vector<RunId>& ids);
 
   Database& db_;
-  const Presence& presence_;
+  std::function<bool(LeaderId)> alive_;
+  // The highest id, as of a transaction.
+  std::pair<std::uint64_t, RunId> last_id_{};
   std::string project_;
 };
 

@@ -8,6 +8,7 @@ namespace holdfast {
 inline constexpr std::size_t kMaxFileBytes = 64U << 20U;
 inline constexpr std::size_t kMaxNesting = 32;
 inline constexpr std::size_t kMaxActions = 100'000;
+inline constexpr std::size_t kMaxNameBytes = 1000;
 inline constexpr std::size_t kMaxJobs = 10'000'000;
 inline constexpr std::size_t kMaxLocks = 1'000'000;
 inline constexpr std::size_t kMaxItemFileBytes = 512U << 20U;

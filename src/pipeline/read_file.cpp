@@ -18,6 +18,8 @@ namespace {
 using yaml::Node;
 
 void check_name(const Node& name) {
+  if (name.text.size() > kMaxNameBytes)
+    throw Mistake{name.where, "this name is past the limit of 1,000 bytes"};
   if (name.text.empty() || name.text.starts_with('-') || has_control_character(name.text) ||
       name.text.find("${") != std::string::npos) {
     throw Mistake{name.where,

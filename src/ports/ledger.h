@@ -18,6 +18,25 @@ class LedgerError : public Error {
   explicit LedgerError(const Error& error) : Error(error) {}
 };
 
+// The connection to the ledger was lost, and the open transaction is known to have changed nothing.
+// The Ledger can be used again, and will wait for its database.
+class LedgerOutage : public LedgerError {
+ public:
+  using LedgerError::LedgerError;
+};
+
+// Does `work`, and does it again whenever an outage drops its transaction.
+template <typename Work>
+auto outlast_outages(const Work& work) {
+  while (true) {
+    try {
+      return work();
+    } catch (const LedgerOutage&) {
+      continue;
+    }
+  }
+}
+
 struct RunFilter {
   // Effective states; empty for any.
   std::vector<RunState> states;
@@ -47,6 +66,12 @@ struct Bookmark {
   bool operator==(const Bookmark&) const = default;
 };
 
+struct UnderWay {
+  RunId run = 0;
+  // 0 if it has none that is alive.
+  LeaderId leader = 0;
+};
+
 class RunBook {
  public:
   virtual ~RunBook() = default;
@@ -62,7 +87,7 @@ class RunBook {
   // Newest first.
   virtual std::vector<RunId> select(const RunFilter& filter) = 0;
   // The runs that name a leader, live or dead, hold a lock, or are cancelling.
-  virtual std::vector<RunId> under_way() = 0;
+  virtual std::vector<UnderWay> under_way() = 0;
 
   // The first run in order that is due, and not of one of these recipes.
   virtual std::optional<Rank> first_due(const std::set<RecipeId>& except, bool only_remote) = 0;
@@ -157,6 +182,8 @@ class JobBook {
   // Whether any job of the run has a record.
   virtual bool any(RunId run) = 0;
   virtual std::optional<Job> find(const JobKey& key) = 0;
+  virtual std::vector<std::optional<Job>> find_each(RunId run, const std::string& action,
+                                                    std::span<const std::string> items) = 0;
   virtual void each(RunId run, const std::string& action,
                     const std::function<void(Job)>& visit) = 0;
   // The same, with only each job's item.
@@ -168,6 +195,8 @@ class JobBook {
   virtual std::vector<Attempt> open_attempts(RunId run) = 0;
   // Oldest first, without the withdrawn.
   virtual std::vector<Attempt> attempts(const JobKey& key) = 0;
+  // An attempt for each job store that each host has used. None unless the ledger is shared.
+  virtual std::vector<Attempt> one_for_each_store(RunId run) = 0;
   // The runs before `rank` that await this action, in order.
   virtual std::vector<RunId> awaiting_before(const std::string& action, Rank rank) = 0;
   // The run of each attempt of this action that has no verdict.
@@ -229,10 +258,17 @@ class Ledger {
   // a copy of the ledger shares, though that has another id.
   [[nodiscard]] virtual const std::string& id() const = 0;
   [[nodiscard]] virtual const std::string& lineage() const = 0;
-  // This process as a leader. It is alive for as long as this Ledger is.
+  // This process as a leader. It is alive for as long as this Ledger is, and has its lease if the
+  // ledger is shared. So it may be taken for dead, and then finds that its runs are no longer its.
   virtual const Leader& self() = 0;
   // Whether a `serve` is alive.
   virtual bool has_server() = 0;
+  // Where this process is. It is empty unless the ledger is shared between hosts.
+  [[nodiscard]] virtual const Origin& origin() const = 0;
+  [[nodiscard]] bool shared() const { return origin().home != 0; }
+  [[nodiscard]] bool from_elsewhere(const Attempt& attempt) const {
+    return attempt.origin.home != origin().home;
+  }
 };
 
 }  // namespace holdfast

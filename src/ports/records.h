@@ -17,7 +17,8 @@ namespace holdfast {
 
 using RunId = std::int64_t;
 using RecipeId = std::int64_t;
-// Names one leader for ever, so it is also the epoch that fences its writes. 0 is nobody.
+// Names one leader for ever, so it is also the epoch that fences its writes. 0 is nobody. A run
+// whose leader was taken for dead has the negative of its id.
 using LeaderId = std::int64_t;
 // Names one attempt among all ledgers.
 using Token = std::string;
@@ -80,6 +81,11 @@ struct Wait {
 
   bool operator==(const Wait&) const = default;
 };
+
+// What a job waits for if only that host can see it.
+inline std::string word_from(const std::string& host) {
+  return fmt::format("word from {}, where it was started", host);
+}
 
 struct Leader {
   LeaderId id = 0;
@@ -277,6 +283,14 @@ struct Result {
   Params values;
 };
 
+// The host and state directory that an attempt was issued from. Only there can a local job be seen.
+struct Origin {
+  std::int64_t home = 0;
+  std::string host;
+  // The default job store there.
+  std::string store;
+};
+
 struct Attempt {
   JobKey job;
   int version = 0;
@@ -291,6 +305,7 @@ struct Attempt {
   Time issued;
   Basis basis;
   std::optional<Time> started;
+  Origin origin;
   // Whether a leader has yet to close it. An open attempt with a verdict was reopened by `resume`,
   // which looks once more for its receipt.
   bool open = true;
@@ -300,6 +315,11 @@ struct Attempt {
   [[nodiscard]] std::optional<ExecutorSpec> executor_spec() const {
     if (executor == kLocalExecutor) return std::nullopt;
     return ExecutorSpec::decode(site);
+  }
+  // Its run's options, as they find its job store from another host.
+  [[nodiscard]] RunOptions seen_from_elsewhere(RunOptions options) const {
+    options.fill_from({.job_store = origin.store});
+    return options;
   }
 };
 

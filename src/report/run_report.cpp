@@ -15,6 +15,7 @@ namespace holdfast {
 namespace {
 
 constexpr std::size_t kMostNeedsNamed = 3;
+constexpr std::size_t kJobsAtOnce = 1024;
 
 // One pass over the jobs of a run.
 class JobWalk {
@@ -29,7 +30,8 @@ class JobWalk {
 
   void walk(const Plan& plan, const Reporter::Probe& probe) {
     for (const Attempt& attempt : jobs_->open_attempts(run_.id)) {
-      open_[attempt.job] = run_.leader_alive ? std::nullopt : std::optional{probe(run_, attempt)};
+      auto& seen = open_[attempt.job];
+      if (!run_.leader_alive) seen = probe(run_, attempt);
     }
     walk_steps(plan);
     in_hooks_ = true;
@@ -81,10 +83,19 @@ class JobWalk {
     const Items items = settled_items(jobs_, run_, plan, id).value_or(Items{});
     const std::vector<bool> issued = issued_among(items, action);
     std::size_t unissued = 0;
-    for (std::size_t i = 0; i < items.size(); ++i) {
-      if (!issued[i] && ++unissued > most_unissued_) continue;
-      JobKey key{run_.id, action.name, items.at(i)};
-      show(issued[i] ? recorded(key) : Job{.key = std::move(key)}, 1);
+    for (std::size_t first = 0; first < items.size(); first += kJobsAtOnce) {
+      const std::size_t end = std::min(items.size(), first + kJobsAtOnce);
+      Strings wanted;
+      for (std::size_t i = first; i < end; ++i) {
+        if (issued[i]) wanted.push_back(items.at(i));
+      }
+      auto records = jobs_->find_each(run_.id, action.name, wanted);
+      for (std::size_t i = first, next = 0; i < end; ++i) {
+        if (!issued[i] && ++unissued > most_unissued_) continue;
+        auto record = issued[i] ? std::move(records[next++]) : std::nullopt;
+        show(record ? as_seen(std::move(*record)) : Job{.key = {run_.id, action.name, items.at(i)}},
+             1);
+      }
     }
     if (unissued > most_unissued_) {
       show({.key = {run_.id, action.name, items.at(items.size() - 1)}}, unissued - most_unissued_);
@@ -113,13 +124,16 @@ class JobWalk {
     return issued;
   }
 
-  Job recorded(const JobKey& key) {
-    Job job = jobs_->find(key).value_or(Job{.key = key});
+  Job recorded(const JobKey& key) { return as_seen(jobs_->find(key).value_or(Job{.key = key})); }
+
+  Job as_seen(Job job) {
     const auto open = open_.extract(job.key);
     if (const auto seen = open ? open.mapped() : std::nullopt) {
       // With no claim, only the ledger tells whether it was ever handed over.
-      job.state = *seen == JobState::submitted && job.state < *seen ? JobState::waiting : *seen;
+      job.state = seen->state == JobState::submitted && job.state < seen->state ? JobState::waiting
+                                                                                : seen->state;
       job.wait = job.state == JobState::running ? Wait{} : run_wait_.wait;
+      if (!seen->host.empty()) job.wait = {word_from(seen->host)};
       if (job.state > JobState::submitted) job.attempts = std::max(job.attempts, 1);
     }
     return job;
@@ -152,7 +166,7 @@ class JobWalk {
   const Reporter::VisitMany& visit_;
   bool in_hooks_ = false;
   // The jobs with open attempts that have not been visited, and what the probe made of them.
-  std::map<JobKey, std::optional<JobState>> open_;
+  std::map<JobKey, std::optional<Reporter::Sighting>> open_;
 };
 
 }  // namespace

@@ -18,9 +18,15 @@ struct RunWait {
 
 class Reporter {
  public:
-  // What an open attempt is doing, as seen from outside: waiting, running, verifying or unknown.
+  // What an open attempt is doing, as seen from outside.
+  struct Sighting {
+    // Waiting, submitted, running, verifying or unknown.
+    JobState state = JobState::unknown;
+    // The other host that alone could say more, if there is one.
+    std::string host;
+  };
   // It is asked when the run has no leader to keep the ledger up to date.
-  using Probe = std::function<JobState(const Run&, const Attempt&)>;
+  using Probe = std::function<Sighting(const Run&, const Attempt&)>;
   // The action is null for a job that is still in flight, though a resumed run no longer has it.
   using Visit = std::function<void(const Action*, const Job&)>;
   // The job stands for `count` like it.

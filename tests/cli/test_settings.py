@@ -67,7 +67,7 @@ def test_any_long_option_but_assume_dead_can_be_set(hf):
         ("state_dir = $HOME/x", "with any ~ or variable spelt out"),
         ("lock_dir = a # shared", "holdfast.ini:2: a comment starts with ;"),
         ("lock_file_prefix = ../x", "no '/'"),
-        ("ledger = postgresql://u:hunter2@h/db", "the ledger cannot be set"),
+        ("ledger = postgresql://u:hunter2@x@h/db", "URL cannot be read"),
     ],
 )
 def test_a_wrong_setting_says_where_it_is(hf, line, message):

@@ -6,9 +6,8 @@
 #include <ctime>
 #include <random>
 
-#include "ledger/sqlite_ledger.h"
+#include "any_ledger.h"
 #include "pipeline/read_file.h"
-#include "temporary_directory.h"
 
 namespace holdfast {
 namespace {
@@ -115,7 +114,7 @@ TEST_P(AYear, FiresEachInstantOnceAcrossRestartsAndClockChanges) {
                         line.name, line.text, GetParam());
   }
   const PipelineFile file = parse_pipeline_file(text, "/project/holdfast.yaml");
-  const TemporaryDirectory state;
+  const AnyLedger place;
   Observer observer;
   std::mt19937 random{7};
   const Time end = kNewYear + days{365};
@@ -123,7 +122,8 @@ TEST_P(AYear, FiresEachInstantOnceAcrossRestartsAndClockChanges) {
   Time now = kNewYear;
   int restarts = 0;
   for (bool done = false; !done; ++restarts) {
-    SqliteLedger ledger{state.path()};
+    const auto connection = place.open();
+    Ledger& ledger = *connection;
     Timetable timetable{file, file.path};
     for (auto looks = 1 + (random() % 20); looks > 0 || now == end; --looks) {
       while (timetable.due(now)) timetable.fire(ledger, observer, {.created = now}, now);
@@ -135,7 +135,8 @@ TEST_P(AYear, FiresEachInstantOnceAcrossRestartsAndClockChanges) {
     if (random() % 10 == 0) now = std::min(end, now + hours{random() % 100});
   }
 
-  SqliteLedger ledger{state.path()};
+  const auto connection = place.open();
+  Ledger& ledger = *connection;
   std::multiset<std::string> fired;
   for (const RunId id : ledger.runs().select({}))
     fired.insert(ledger.runs().find(id).value().key.value());

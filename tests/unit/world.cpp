@@ -16,13 +16,14 @@ constexpr const char* kFile = "/project/holdfast.yaml";
 }  // namespace
 
 struct World::Process {
-  Process(const std::string& directory, FakeMachine& machine, FakeCluster& cluster,
-          LaneLimits limits)
-      : ledger(directory),
+  Process(const AnyLedger& place, FakeMachine& machine, FakeCluster& cluster, LaneLimits limits)
+      : connection(place.open()),
+        ledger(*connection),
         services{machine, ledger, machine, observer},
         engine(services, cluster, limits) {}
 
-  SqliteLedger ledger;
+  std::unique_ptr<SqlLedger> connection;
+  SqlLedger& ledger;
   Observer observer;
   Services services;
   Engine engine;
@@ -33,7 +34,7 @@ World::World(std::string_view pipeline_file) : file_(parse_pipeline_file(pipelin
 
 World::Process& World::start_leader() {
   kill_leader();
-  leader_ = std::make_shared<Process>(directory_.path(), machine, cluster, limits);
+  leader_ = std::make_shared<Process>(place_, machine, cluster, limits);
   return *leader_;
 }
 
@@ -110,7 +111,7 @@ RunState World::state(RunId id) { return ledger_.runs().find(id).value().state()
 
 std::vector<Job> World::jobs(RunId id) {
   std::vector<Job> all;
-  Reporter{&ledger_, [](const Run&, const Attempt&) { return JobState::unknown; }}.each_job(
+  Reporter{&ledger_, [](const Run&, const Attempt&) { return Reporter::Sighting{}; }}.each_job(
       ledger_.runs().find(id).value(), [&](const Action*, const Job& job) { all.push_back(job); });
   return all;
 }

@@ -2,10 +2,9 @@
 
 #include <memory>
 
+#include "any_ledger.h"
 #include "engine/applicant.h"
 #include "fake_cluster.h"
-#include "ledger/sqlite_ledger.h"
-#include "temporary_directory.h"
 
 namespace holdfast {
 
@@ -46,9 +45,10 @@ class World {
   void apply(Draft draft);
   void wake_server();
 
-  TemporaryDirectory directory_;
+  AnyLedger place_;
   PipelineFile file_;
-  SqliteLedger ledger_{directory_.path()};
+  std::unique_ptr<SqlLedger> connection_ = place_.open();
+  SqlLedger& ledger_ = *connection_;
   std::unique_ptr<Blueprint> blueprint_;
   std::shared_ptr<Process> leader_;
 };

@@ -78,19 +78,22 @@ void report(Project& project, const std::vector<RunId>& ids, const std::set<RunI
   if (runs) runs->close();
 }
 
-}  // namespace
+struct Requested {
+  std::vector<RunId> ids;
+  std::vector<RunId> stopping;
+  std::set<RunId> already_over;
+};
 
-Exit cancel(Project& project) {
+Requested request(Project& project) {
   // In one transaction, so that `--state queued` stops no run that has started meanwhile.
-  SqliteLedger* ledger = project.existing_ledger();
+  SqlLedger* ledger = project.existing_ledger();
   if (ledger != nullptr) ledger->begin();
   const auto selected = selected_runs(project);
   if (!selected) {
     throw usage_error("name the runs to cancel, or select them with --state, --target or --since");
   }
-  std::vector<RunId> ids;
-  std::vector<RunId> stopping;
-  std::set<RunId> already_over;
+  Requested requested;
+  auto& [ids, stopping, already_over] = requested;
   const Time now = wall_now();
   for (const RunId id : *selected) {
     const auto run =
@@ -102,10 +105,18 @@ Exit cancel(Project& project) {
     if (run && !run->ended) stopping.push_back(id);
   }
   if (ledger != nullptr) ledger->commit();
+  return requested;
+}
+
+}  // namespace
+
+Exit cancel(Project& project) {
+  const Requested requested = outlast_outages([&] { return request(project); });
+  const auto& [ids, stopping, already_over] = requested;
   if (ids.empty() && !project.quiet()) {
     say(fmt::format("no run in {} that could be cancelled matches", project.state_directory()));
   }
-  if (!stopping.empty()) see_through(project, std::move(stopping));
+  if (!stopping.empty()) outlast_outages([&] { see_through(project, requested.stopping); });
   report(project, ids, already_over);
   return Exit::ok;
 }

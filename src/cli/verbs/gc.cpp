@@ -11,7 +11,7 @@ Exit gc(Project& project) {
   const Duration age = project.settings().duration("older-than").value_or(std::chrono::days{30});
   std::size_t runs = 0;
   std::size_t files = 0;
-  if (SqliteLedger* ledger = project.existing_ledger()) {
+  if (SqlLedger* ledger = project.existing_ledger()) {
     std::set<JobStore*> stores{&project.job_store({}), &project.job_store(project.run_options())};
     for (auto& path : ledger->runs().job_stores())
       stores.insert(&project.job_store({.job_store = std::move(path)}));

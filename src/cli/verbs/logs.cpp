@@ -1,6 +1,7 @@
 
 
 #include <algorithm>
+#include <set>
 #include <thread>
 #include <unordered_map>
 
@@ -160,6 +161,19 @@ Exit logs(Project& project) {
             ? fmt::format("that was reused; the log is with run {}", *found.reused_from)
             : "no such job has started");
   }
+  std::set<std::string> told;
+  const auto leave_out_unreachable = [&] {
+    std::erase_if(found.attempts, [&](const Attempt& attempt) {
+      const auto where = project.store_elsewhere(run, attempt);
+      if (where && told.insert(*where).second) {
+        say(fmt::format(
+            "the log of {} is {}, which this host does not share; run this command there",
+            job_label(attempt.job), *where));
+      }
+      return where.has_value();
+    });
+  };
+  leave_out_unreachable();
   if (project.json()) {
     print_as_json(project, run, found.attempts);
     return Exit::ok;
@@ -181,6 +195,7 @@ Exit logs(Project& project) {
     if (changed || !run.leader_alive) {
       found = find_attempts(project, reporter, run, wanted,
                             [&](const Attempt& attempt) { return printer.begun(attempt); });
+      leave_out_unreachable();
     }
   }
 }

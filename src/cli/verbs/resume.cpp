@@ -21,7 +21,7 @@ bool resumable(const Project& project, const Run& run) {
 }
 
 RunId newest_resumable(Project& project) {
-  SqliteLedger* ledger = project.existing_ledger();
+  SqlLedger* ledger = project.existing_ledger();
   std::vector<RunId> ids;
   if (ledger != nullptr) {
     const auto newest = [&](std::vector<RunState> states) {
@@ -120,7 +120,7 @@ Exit resume(Project& project) {
   if (!ids.empty() && !dry) project.ledger().check_integrity();
 
   if (settings.flag("queue") && !dry) {
-    hand_to_serve(project, ids, !selected);
+    outlast_outages([&] { hand_to_serve(project, ids, !selected); });
     return Exit::ok;
   }
   if (ids.size() > 1 && settings.flag("detach")) {

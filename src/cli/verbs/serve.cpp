@@ -26,7 +26,7 @@ bool pause(Signals& signals, Duration length) {
 
 // Until a signal or, with --until-idle, an empty queue.
 void lead_queue(Project& project, Narrator& narrator, Sources& sources, Signals& signals) {
-  SqliteLedger& ledger = project.ledger();
+  SqlLedger& ledger = project.ledger(true);
   for (const Instant deadline = steady_now() + kTimeToDie; !ledger.become_server();) {
     if (steady_now() > deadline) {
       throw Error{Exit::locked, fmt::format("another serve is running on {}, and one is enough",
@@ -50,18 +50,24 @@ void lead_queue(Project& project, Narrator& narrator, Sources& sources, Signals&
         leadership.sleep(std::min(next, sources.next_event()), signals, sources.descriptors());
     if (wakeup.signal) break;
     if (wakeup.doorbell) {
-      ledger.doorbell().listen();
       engine.refresh_soon();
       server.wake();
     }
   }
-  engine.commit();
+  try {
+    // So that the signal still counts if the ledger does not answer.
+    std::ignore = raise(SIGTERM);
+    engine.commit();
+  } catch (const LedgerOutage&) {
+    // The receipts are still in the job store, for the next leader.
+    return;
+  }
 }
 
 }  // namespace
 
 Exit serve(Project& project) {
-  if (!SqliteLedger::exists(project.state_directory()) && !project.settings().text("state-dir")) {
+  if (!file_info(project.state_directory()) && !project.settings().text("state-dir")) {
     // Serving a directory with no project in it is surely a mistake.
     project.file();
   }
@@ -75,7 +81,11 @@ Exit serve(Project& project) {
     try {
       lead_queue(project, narrator, sources, signals);
       break;
+    } catch (const LedgerOutage& outage) {
+      say(fmt::format("{}; its runs are taken up again once it answers", outage.what()));
+      continue;
     } catch (const Error& error) {
+      if (error.cause() == EINTR) break;
       if (!error.disk_full()) throw;
       if (std::exchange(last_complaint, error.what()) != error.what()) {
         say(fmt::format("{}; waiting for room", error.what()));

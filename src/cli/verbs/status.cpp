@@ -24,7 +24,7 @@ void list_runs(Project& project) {
   RunFilter filter = run_filter(project).value_or(RunFilter{});
   filter.limit =
       static_cast<std::size_t>(project.settings().integer("limit", 0).value_or(kDefaultLimit));
-  SqliteLedger* ledger = project.existing_ledger();
+  SqlLedger* ledger = project.existing_ledger();
   Reporter reporter = project.reporter();
   const auto each_run = [&](const std::function<void(const Run&, const Wait&)>& visit) {
     if (ledger == nullptr) return;
@@ -92,6 +92,10 @@ void show_run(Project& project, const Run& run) {
   if (run.leader_alive) facts.push_back({"  leader", run.leader.describe()});
   if (const Wait wait = reporter.wait_of(run); !wait.what.empty()) {
     facts.push_back({"  waiting for", describe(wait)});
+  }
+  for (const Attempt& attempt : project.ledger().jobs().one_for_each_store(run.id)) {
+    if (const auto where = project.store_elsewhere(run, attempt))
+      facts.push_back({"  logs", *where});
   }
   facts.push_back({"  jobs", census.describe()});
   print_table(facts);

@@ -39,6 +39,7 @@ std::vector<RunId> queue_batch(Ledger& ledger, const Blueprint& blueprint, const
                         name == "-" ? "standard input" : name, error.what());
     }
   }
+  ledger.commit();
   return ids;
 }
 
@@ -67,14 +68,17 @@ std::vector<Draft> draft_dates(const Settings& settings, const Blueprint& bluepr
 
 // With one commit. A known key's run is left as it is, and the user is told if that is for good.
 std::vector<RunId> queue_drafts(Project& project, const Blueprint& blueprint,
-                                std::vector<Draft> drafts) {
+                                const std::vector<Draft>& drafts) {
   Ledger& ledger = project.ledger();
-  const RecipeId recipe = ledger.runs().add_recipe(blueprint.recipe);
-  const RunId newest = ledger.runs().last_id();
+  RunId newest = 0;
   std::vector<RunId> ids;
-  ids.reserve(drafts.size());
-  for (Draft& draft : drafts) ids.push_back(enqueue(ledger, recipe, std::move(draft)));
-  ledger.commit();
+  outlast_outages([&] {
+    const RecipeId recipe = ledger.runs().add_recipe(blueprint.recipe);
+    newest = ledger.runs().last_id();
+    ids.clear();
+    for (const Draft& draft : drafts) ids.push_back(enqueue(ledger, recipe, draft));
+    ledger.commit();
+  });
   for (const RunId id : ids) {
     const auto run = id <= newest ? ledger.runs().find(id) : std::nullopt;
     if (!run || !can_resume(*run) || (!run->ended && run->served)) continue;
@@ -100,9 +104,9 @@ Exit submit(Project& project) {
     throw usage_error("--every goes with --dates");
   } else if (const auto batch = settings.text("batch")) {
     const std::string text = read_batch(settings, *batch);
-    const auto ids = queue_batch(project.ledger(), blueprint, request, text, *batch);
-    project.ledger().commit();
-    print_run_ids(project, ids);
+    print_run_ids(project, outlast_outages([&] {
+                    return queue_batch(project.ledger(), blueprint, request, text, *batch);
+                  }));
   } else {
     print_run_id(
         project,

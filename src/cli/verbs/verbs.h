@@ -17,6 +17,7 @@ Exit intake(Project& project);
 Exit list(Project& project);
 Exit locks(Project& project);
 Exit logs(Project& project);
+Exit migrate(Project& project);
 Exit pool(Project& project);
 Exit resume(Project& project);
 Exit run(Project& project);

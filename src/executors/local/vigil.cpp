@@ -37,7 +37,7 @@ News Vigil::find_out(const Presence& presence) {
   }
   if (worker->boot != boot_id()) {
     if (worker->host != host_name() && on_network_file_system(presence.path())) {
-      return news::Unknown{fmt::format("word from {}, where it was started", worker->host)};
+      return news::Unknown{word_from(worker->host)};
     }
     return lost("the machine restarted");
   }

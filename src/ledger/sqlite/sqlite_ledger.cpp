@@ -1,4 +1,4 @@
-#include "ledger/sqlite_ledger.h"
+#include "ledger/sqlite/sqlite_ledger.h"
 
 #include <fcntl.h>
 #include <unistd.h>
@@ -9,23 +9,15 @@
 namespace holdfast {
 namespace {
 
-// Leaders' ids lie between this and the hashes that stand for attempts.
+// Among the ids of leaders.
+
 constexpr std::int64_t kServerId = 0;
-constexpr unsigned kLeaderIdBits = 60;
+
 constexpr std::int64_t kPageBytes = 4096;
 constexpr std::size_t kCountDigits = 18;
 
 std::string database_path(const std::string& directory) { return directory + "/ledger.db"; }
 std::string count_path(const std::string& directory) { return directory + "/ledger.count"; }
-
-std::string made_private(const std::string& directory) {
-  if (!file_info(directory)) {
-    make_directories(directory, kPrivateDirectory);
-    write_file(directory + "/.gitignore", "*\n");
-  }
-  make_directories(directory);
-  return directory;
-}
 
 std::int64_t counted_commits(const std::string& directory) {
   return parse_integer(trim(read_file(count_path(directory)).value_or(""))).value_or(0);
@@ -38,7 +30,7 @@ void create(const std::string& directory) {
   write_file(draft, "");
   try {
     {
-      Database database{draft};
+      SqliteDatabase database{draft};
       database.script(fmt::format(
           "PRAGMA page_size = {}; PRAGMA synchronous = OFF; PRAGMA journal_mode = MEMORY",
           kPageBytes));
@@ -72,33 +64,27 @@ std::string usable_database(const std::string& directory) {
 
 }  // namespace
 
-SqliteLedger::SqliteLedger(const std::string& state_directory)
-    : host_guard_(made_private(state_directory)),
-      presence_(presence_path(state_directory)),
+SqliteFiles::SqliteFiles(const std::string& state_directory)
+    : host_guard(make_state_directory(state_directory)), db(usable_database(state_directory)) {}
+
+SqliteLedger::SqliteLedger(const std::string& state_directory, Use use)
+    : SqliteFiles(state_directory),
+      SqlLedger(db, state_directory, new_leader_id()),
+      use_(use),
       doorbell_(state_directory + "/doorbell"),
-      count_path_(count_path(state_directory)),
-      db_(usable_database(state_directory)),
-      runs_(db_, presence_, parent_of(state_directory)),
-      locks_(db_),
-      jobs_(db_),
-      results_(db_, runs_) {
+      count_path_(count_path(state_directory)) {
   const std::int64_t counted = counted_commits(state_directory);
-  db_.script(
+  db.script(
       "PRAGMA synchronous = FULL; PRAGMA cell_size_check = ON; PRAGMA temp_store = MEMORY;"
       "PRAGMA wal_autocheckpoint = 256; PRAGMA journal_size_limit = 2097152");
-  if (format_of(db_) <= 0) throw db_.damaged("it has no tables");
-  migrate(db_, database_path(state_directory));
-
-  Rows rows = db_.query("SELECT id, commits FROM ledger");
-  if (!rows.step()) throw rows.damaged();
-  lineage_ = rows.next<std::string>();
+  if (db.format() <= 0) throw db.damaged("it has no tables");
+  migrate(db, db.name());
   // A copy of the file has another inode.
-  const auto inode = file_info(database_path(state_directory)).value_or(FileInfo{}).inode;
-  id_ = fmt::format("{}{:04x}", lineage_, stable_hash(std::to_string(inode)) % 0x10000);
+  identify(static_cast<std::int64_t>(file_info(db.name()).value_or(FileInfo{}).inode));
   // SQLite drops a damaged end of its write-ahead log in silence.
-  if (const auto commits = rows.next<std::int64_t>(); commits < counted) {
-    throw db_.damaged(
-        fmt::format("it has {} of the {} commits that {} counts", commits, counted, count_path_));
+  if (const std::int64_t found = commits(); found < counted) {
+    throw db.damaged(
+        fmt::format("it has {} of the {} commits that {} counts", found, counted, count_path_));
   }
 }
 
@@ -106,70 +92,53 @@ bool SqliteLedger::exists(const std::string& state_directory) {
   return file_info(database_path(state_directory)) || file_info(count_path(state_directory));
 }
 
-std::string SqliteLedger::presence_path(const std::string& state_directory) {
-  return state_directory + "/presence";
+std::int64_t SqliteLedger::commits() {
+  Rows rows = db.query("SELECT moved_to, commits FROM ledger");
+  if (!rows.step()) throw rows.damaged();
+  if (const auto moved = rows.next<std::optional<std::string>>(); moved && use_ == Use::work) {
+    throw LedgerError{
+        broken_error("the ledger {} has been moved to {}; name that with --ledger. If `holdfast "
+                     "migrate` did not finish, run it again",
+                     db.name(), *moved)};
+  }
+  return rows.next<std::int64_t>();
 }
 
-void SqliteLedger::commit() {
-  if (!db_.in_transaction()) return;
-  if (!db_.dirty()) {
-    db_.commit();
-    return;
-  }
-  db_.write("UPDATE ledger SET commits = commits + 1");
-  const std::string count = fmt::format(
-      "{:0{}}\n", db_.value<std::int64_t>("SELECT commits FROM ledger").value_or(0), kCountDigits);
+void SqliteLedger::commit_changes() {
+  const std::string count = fmt::format("{:0{}}\n", commits(), kCountDigits);
   if (!count_file_) count_file_ = open_file(count_path_, O_WRONLY | O_CREAT);
   const Fd bell = serving_ ? Fd{} : doorbell_.reach();
-  db_.commit();
+  db.commit();
   Doorbell::ring(bell);
   // A count that falls behind does no harm, so a failure here is none.
   std::ignore = pwrite(count_file_.get(), count.data(), count.size(), 0);
 }
 
 bool SqliteLedger::changed_by_others() {
-  const std::int64_t version = db_.value<std::int64_t>("PRAGMA data_version").value_or(0);
+  const std::int64_t version = db.value<std::int64_t>("PRAGMA data_version").value_or(0);
   return std::exchange(data_version_, version) != version;
 }
 
-const Leader& SqliteLedger::self() {
-  if (!alive_) {
-    self_ = {static_cast<LeaderId>(random_bits() >> (64 - kLeaderIdBits)) + 1, host_name(),
-             getpid()};
-    alive_ = presence_.announce(self_.id);
-  }
-  return self_;
-}
-
-bool SqliteLedger::has_server() { return serving_ || presence_.present(kServerId); }
+bool SqliteLedger::has_server() { return serving_ || presence().present(kServerId); }
 
 bool SqliteLedger::become_server() {
-  serving_ = presence_.announce_alone(kServerId);
+  serving_ = presence().announce_alone(kServerId);
   if (!serving_) return false;
   doorbell_.listen();
   // A writer that found nobody listening has committed by the time this gets its turn.
-  db_.begin();
-  db_.commit();
+  db.begin();
+  db.commit();
   return true;
 }
 
-void SqliteLedger::check_integrity() {
-  const std::string finding = db_.value<std::string>("PRAGMA quick_check(1)").value_or("");
-  if (finding != "ok") throw db_.damaged(printable(finding));
+bool SqliteLedger::answer_doorbell(bool readable) {
+  if (readable) doorbell_.listen();
+  return readable;
 }
 
-Run SqliteLedger::freeze_at(RunId id) {
-  // Whether a leader died on its run, or ended it and left, cannot be told from one frozen view.
-  while (true) {
-    const Run live = runs_.find(id).value();
-    db_.script("BEGIN");
-    Run frozen = runs_.find(id).value();
-    if (frozen.leader.id == live.leader.id) {
-      frozen.leader_alive = live.leader_alive;
-      return frozen;
-    }
-    db_.script("ROLLBACK");
-  }
+void SqliteLedger::check_integrity() {
+  const std::string finding = db.value<std::string>("PRAGMA quick_check(1)").value_or("");
+  if (finding != "ok") throw db.damaged(printable(finding));
 }
 
 }  // namespace holdfast

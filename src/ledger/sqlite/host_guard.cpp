@@ -1,4 +1,4 @@
-#include "ledger/host_guard.h"
+#include "ledger/sqlite/host_guard.h"
 
 #include <unistd.h>
 

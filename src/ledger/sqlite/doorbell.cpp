@@ -1,4 +1,4 @@
-#include "ledger/doorbell.h"
+#include "ledger/sqlite/doorbell.h"
 
 #include <fcntl.h>
 #include <sys/stat.h>
