@@ -149,6 +149,7 @@ def test_a_batch_with_a_bad_line_queues_nothing(hf, line, message):
     assert hf.runs() == []
 
 
+@pytest.mark.sqlite
 def test_an_idle_serve_sleeps_until_there_is_work(hf):
     server = hf.start("serve")
     hf("wait", hf("submit", "note").out.strip())

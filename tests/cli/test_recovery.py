@@ -87,6 +87,7 @@ def test_what_cannot_be_verified_is_run_again(hf, damage):
     assert has(hf.job(), state="succeeded", attempts=2)
 
 
+@pytest.mark.sqlite
 def test_after_a_restart_of_the_machine_a_missing_claim_proves_nothing(hf):
     hf.write(TWO_STEPS)
     hf("submit")
@@ -194,6 +195,7 @@ def test_resume_takes_its_locks_again(hf):
     assert finish(waiter) == 0
 
 
+@pytest.mark.sqlite
 def test_a_project_can_be_moved(hf):
     hf.write("actions: {a: {run: 'pwd; [ -e fixed ]'}}")
     hf("run", code=1)

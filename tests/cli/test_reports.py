@@ -32,6 +32,7 @@ def test_list(hf):
     assert has(hf.json("check"), valid=True, actions=3)
 
 
+@pytest.mark.sqlite
 def test_reports_make_no_state(hf):
     assert hf.json("status") == hf.json("locks") == []
     assert has(hf.json("gc"), runs=0)

@@ -154,6 +154,7 @@ def test_a_job_that_was_taken_back_keeps_its_result(hf):
     assert list(rerun(hf)) == ["a[50]"]
 
 
+@pytest.mark.sqlite
 def test_results_outlive_gc_and_a_move(hf, done, neighbour):
     hf("gc", "--older-than", 0)
     shutil.copytree(hf.dir, neighbour.dir, dirs_exist_ok=True)

@@ -114,6 +114,7 @@ def test_wrong_parameters_run_nothing(hf):
     assert not hf.state.exists()
 
 
+@pytest.mark.sqlite
 def test_a_jobs_environment(hf):
     hf.write(f"""
         params: {{small: s, big: {"x" * 200_000}}}
@@ -282,6 +283,7 @@ def test_silent_jobs_leave_no_files(hf):
     assert not list((hf.state / "locks").iterdir())
 
 
+@pytest.mark.sqlite
 def test_dry_run_shows_the_jobs_and_changes_nothing(hf):
     hf.write("actions: {a: {run: [touch, 'f ${item}'], for_each: [1, 2], outputs: ['d/${item}']}}")
     assert "run  a[2]: reuse is off\n    touch 'f 2'\n" in hf("run", "--dry-run").out
