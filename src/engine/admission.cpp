@@ -101,6 +101,7 @@ std::variant<Admitted, Blocked> admit(const Services& services, Run run,
   if (lock_file) run.lock_files = lock_file->identities();
 
   const Time now = services.machine.time();
+  const bool fresh = !run.started && !run.resumed;
   run.stored_state = RunState::running;
   run.leader = ledger.self();
   run.leader_alive = true;
@@ -111,9 +112,12 @@ std::variant<Admitted, Blocked> admit(const Services& services, Run run,
   } else {
     ledger.runs().update(run);
   }
-  ledger.jobs().await(run.rank(), {});
+  if (!fresh) {
+    ledger.jobs().await(run.rank(), {});
+    if (names.empty()) ledger.locks().leave_lines(run.id);
+  }
   ledger.locks().hold(run.id, names, now);
-  return Admitted{std::move(run), std::move(plan), std::move(lock_file)};
+  return Admitted{std::move(run), std::move(plan), std::move(lock_file), fresh};
 }
 
 }  // namespace holdfast

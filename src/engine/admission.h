@@ -16,6 +16,8 @@ struct Admitted {
   std::shared_ptr<const Plan> plan;
   // Null if the run takes no locks.
   std::unique_ptr<LockFile> lock_file;
+  // It has never started before, so the ledger has nothing of its jobs to read or clear.
+  bool fresh = false;
 };
 
 // A run that holds some of the wanted locks, or is ahead in line for them.

@@ -48,6 +48,8 @@ Body make_local_body(const BodyParts& parts) {
   body.params = run_prefix(parts.ledger, parts.run.id);
   if (!parts.run.message.empty()) body.message = body.params;
   if (parts.summary) body.summary = body.params;
+  if (parts.action.command.kind == CommandKind::echo && parts.action.secrets.empty())
+    body.says = body.command.back() + "\n";
   return body;
 }
 

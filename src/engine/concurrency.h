@@ -18,6 +18,7 @@ class Concurrency {
   bool allows(const Action& action);
   // Ends a round of allows(): the run now waits for the actions that it was refused, and no others.
   void publish();
+  [[nodiscard]] bool awaits() const { return !published_.empty(); }
   // The runs whose jobs stood in the way since the last call.
   std::set<RunId> take_rivals() { return std::exchange(rivals_, {}); }
 

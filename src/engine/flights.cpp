@@ -13,6 +13,9 @@ namespace {
 // What a store has yet to upload is held in memory.
 constexpr std::size_t kMostWaitingBytes = 64U << 20U;
 
+// A job that ends within this costs no write for having started.
+constexpr Duration kUntoldStart = 40ms;
+
 // A claim stays while a receipt may still come, or a worker that a lagging store has yet to show
 // that the body is gone, or an earlier leader that was only stopped, and has yet to put it.
 std::vector<Part> litter_of(const Flight& flight, const Verdict& verdict) {
@@ -315,7 +318,10 @@ bool Flights::flush() {
   if (!jobs.led_by(run_.id, run_.leader.id)) return false;
   if (!std::exchange(dirty_, false)) return true;
   const auto write = [&](const Job& job, const Attempt& attempt) {
-    if (!attempt.token.empty() && !jobs.update_attempt(attempt)) return false;
+    if (!attempt.token.empty()) {
+      if (!run_.leader_alive && !jobs.is_open(attempt)) return false;
+      jobs.update_attempt(attempt);
+    }
     jobs.save(job);
     return true;
   };
@@ -327,8 +333,13 @@ bool Flights::flush() {
     }
     uncommitted_.push_back(std::move(landing));
   }
+  const Time now = services_.machine.time();
   return std::ranges::all_of(flights_, [&](auto& entry) {
     Flight& flight = entry.second;
+    const auto& started = flight.attempt.started;
+    if (flight.dirty && flight.job.state == JobState::running && started && now >= *started &&
+        now < *started + kUntoldStart)
+      return dirty_ = true;
     return !std::exchange(flight.dirty, false) || write(flight.job, flight.attempt);
   });
 }

@@ -80,6 +80,7 @@ class Flights {
 
   // Records the end of a job that never had an attempt.
   void reject(Job job);
+  [[nodiscard]] bool used_a_store() const { return !links_.empty(); }
   // Takes out of the store what open_store() put there for all the jobs.
   void tidy_store(JobStore& store) const;
 

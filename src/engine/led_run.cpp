@@ -31,7 +31,8 @@ LedRun::LedRun(const Services& services, Lanes& lanes, Admitted admitted, Role r
       reuse_(services.machine, &services.ledger.results(), run_, plan_),
       flights_(services, run_, plan_, reuse_,
                [this](const Flight& flight, auto delay) { on_verdict(flight, delay); }),
-      has_past_(services.ledger.jobs().any(run_.id)),
+      fresh_(admitted.fresh),
+      has_past_(!fresh_ && services.ledger.jobs().any(run_.id)),
       announced_(role != Role::lead) {
   flights_.use_lock_file(locks_.file());
   if (has_past_) unplanned_ = flights_.adopt(lanes, lanes_, role != Role::collect);
@@ -272,7 +273,7 @@ void LedRun::conclude() {
   superseded_ = !schedule_ && !ledger.jobs().open_attempts(run_.id).empty();
   if (superseded_) return;
   const std::optional<Ending> end = ending();
-  ledger.jobs().await(run_.rank(), {});
+  if (!fresh_ || concurrency_.awaits()) ledger.jobs().await(run_.rank(), {});
   run_.wait = {};
   if (end && has_hooks_to_lead(*end)) {
     // They may have run before the run was resumed.
@@ -283,8 +284,8 @@ void LedRun::conclude() {
     ledger.runs().update(run_);
     return;
   }
-  flights_.tidy_store(lanes_.front()->store(run_.options));
-  locks_.release(run_);
+  if (!fresh_ || flights_.used_a_store()) flights_.tidy_store(lanes_.front()->store(run_.options));
+  if (!fresh_ || locks_.file() != nullptr) locks_.release(run_);
   run_.stored_state = run_.served ? RunState::queued : RunState::interrupted;
   if (end) {
     run_.stored_state = state_after(*end);

@@ -99,6 +99,7 @@ class LedRun {
   std::optional<Schedule> schedule_;
   std::optional<Screening> screening_;
 
+  bool fresh_;
   bool has_past_;
   bool announced_;
   bool hooks_due_ = false;

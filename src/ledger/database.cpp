@@ -35,9 +35,8 @@ void Database::write_values(const char* sql, Values values) {
 
 void Database::begin() {
   if (writing_) return;
-  start_transaction();
+  if (start_transaction()) ++version_;
   writing_ = true;
-  ++transactions_;
 }
 
 void Database::commit() {

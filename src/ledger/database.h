@@ -161,8 +161,9 @@ class Database {
   [[nodiscard]] bool in_transaction() const { return writing_; }
   // Whether anything has been written since begin().
   [[nodiscard]] bool dirty() const { return dirty_; }
-  // Differs for each transaction.
-  [[nodiscard]] std::uint64_t transaction() const { return transactions_; }
+  // In a transaction: the same as in the last one, unless another process has committed in between
+  // or that one was lost. What was read or written under one version still holds under it.
+  [[nodiscard]] std::uint64_t version() const { return version_; }
   // Makes reads see the ledger as it is now, until thaw(). No write may come between.
   virtual void freeze() = 0;
   virtual void thaw() = 0;
@@ -181,17 +182,21 @@ class Database {
  protected:
   virtual std::unique_ptr<Cursor> open(const char* sql, Values values) = 0;
   virtual void send(const char* sql, Values values) = 0;
-  virtual void start_transaction() = 0;
+  // False if no other process has committed since this one last did.
+  virtual bool start_transaction() = 0;
   virtual void commit_transaction() = 0;
   // The transaction is gone, with nothing written.
-  void lose_transaction() { writing_ = dirty_ = false; }
+  void lose_transaction() {
+    writing_ = dirty_ = false;
+    ++version_;
+  }
 
  private:
   void note_write();
 
   bool writing_ = false;
   bool dirty_ = false;
-  std::uint64_t transactions_ = 0;
+  std::uint64_t version_ = 1;
 };
 
 }  // namespace holdfast

@@ -61,12 +61,6 @@ std::vector<Attempt> read_attempts(Rows rows) {
 
 }  // namespace
 
-bool SqlJobs::led_by(RunId run, LeaderId leader) {
-  db_.begin();
-  return db_.query("SELECT 1 FROM runs WHERE id = ? AND leader = ? AND ended IS NULL", run, leader)
-      .step();
-}
-
 void SqlJobs::save(const Job& job) {
   static const std::string sql = upsert("jobs", "run, action, item", kJobColumns);
   const auto [reason, message] = to_columns(job.failure);
@@ -86,20 +80,27 @@ void SqlJobs::add_attempt(const Attempt& attempt) {
             attempt.origin.home, attempt.origin.host, attempt.origin.store);
 }
 
-bool SqlJobs::update_attempt(const Attempt& attempt) {
+bool SqlJobs::is_open(const Attempt& attempt) {
+  return db_
+      .query(
+          "SELECT 1 FROM attempts WHERE run = ? AND action = ? AND item = ? AND version = ? AND "
+          "open = 1",
+          attempt.job.run, attempt.job.action, attempt.job.item, attempt.version)
+      .step();
+}
+
+void SqlJobs::update_attempt(const Attempt& attempt) {
   const Verdict verdict = attempt.verdict.value_or(Verdict{});
   std::optional<std::string> outcome;
   if (attempt.verdict) outcome = name_of(verdict.outcome);
   const auto [reason, message] = to_columns(verdict.failure);
-  return db_.change(R"sql(
+  db_.write(R"sql(
       UPDATE attempts SET started = ?, open = ?, outcome = ?, reason = ?, message = ?, exit_code = ?,
       ended = ?, peak_memory_kib = ?
-    WHERE run = ? AND action = ? AND item = ? AND version = ? AND open = 1 RETURNING 1)sql",
-                    attempt.started, attempt.open, outcome, reason, message, verdict.exit_code,
-                    verdict.ended, verdict.peak_memory_kib, attempt.job.run, attempt.job.action,
-                    attempt.job.item, attempt.version)
-             .all<int>()
-             .size() == 1;
+    WHERE run = ? AND action = ? AND item = ? AND version = ? AND open = 1)sql",
+            attempt.started, attempt.open, outcome, reason, message, verdict.exit_code,
+            verdict.ended, verdict.peak_memory_kib, attempt.job.run, attempt.job.action,
+            attempt.job.item, attempt.version);
 }
 
 void SqlJobs::save_lines(RunId run, const std::string& action, const std::string& path,

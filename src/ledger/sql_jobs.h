@@ -1,18 +1,20 @@
 #pragma once
 
 #include "ledger/database.h"
+#include "ledger/sql_runs.h"
 #include "ports/ledger.h"
 
 namespace holdfast {
 
 class SqlJobs final : public JobBook {
  public:
-  explicit SqlJobs(Database& database) : db_(database) {}
+  SqlJobs(Database& database, SqlRuns& runs) : db_(database), runs_(runs) {}
 
-  bool led_by(RunId run, LeaderId leader) override;
+  bool led_by(RunId run, LeaderId leader) override { return runs_.led_by(run, leader); }
   void save(const Job& job) override;
   void add_attempt(const Attempt& attempt) override;
-  bool update_attempt(const Attempt& attempt) override;
+  void update_attempt(const Attempt& attempt) override;
+  bool is_open(const Attempt& attempt) override;
   void save_lines(RunId run, const std::string& action, const std::string& path,
                   std::string_view text) override;
   void await(Rank run, const Strings& actions) override;
@@ -39,6 +41,7 @@ class SqlJobs final : public JobBook {
 
  private:
   Database& db_;
+  SqlRuns& runs_;
 };
 
 }  // namespace holdfast

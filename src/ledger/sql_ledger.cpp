@@ -28,8 +28,8 @@ SqlLedger::SqlLedger(Database& database, const std::string& state_directory, Lea
       runs_(
           db_, [this](LeaderId leader) { return leader == self_.id || alive(leader); },
           parent_of(state_directory)),
-      locks_(db_),
-      jobs_(db_),
+      locks_(db_, runs_),
+      jobs_(db_, runs_),
       results_(db_, runs_),
       self_{id, host_name(), getpid()} {}
 

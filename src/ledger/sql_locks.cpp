@@ -74,7 +74,7 @@ void SqlLocks::hold(RunId run, const Strings& names, Time now) {
           since = CASE WHEN locks.held = 1 THEN locks.since ELSE ?3 END)sql",
               name, run, now);
   }
-  db_.write("DELETE FROM waiters WHERE run = ?", run);
+  if (!names.empty()) db_.write("DELETE FROM waiters WHERE run = ?", run);
 }
 
 void SqlLocks::line_up(const Run& run, const Strings& names) {
@@ -96,10 +96,7 @@ void SqlLocks::release(RunId run) {
 
 void SqlLocks::call_next(const Strings& names) {
   for (const auto& name : names) {
-    if (const auto next = first_of_kind(name, true)) {
-      db_.write("UPDATE runs SET due = 1 WHERE id = ? AND due <> 1 AND state = 'queued'",
-                next->run);
-    }
+    if (const auto next = first_of_kind(name, true)) runs_.call(next->run);
   }
 }
 

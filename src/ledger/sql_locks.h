@@ -1,13 +1,14 @@
 #pragma once
 
 #include "ledger/database.h"
+#include "ledger/sql_runs.h"
 #include "ports/ledger.h"
 
 namespace holdfast {
 
 class SqlLocks final : public LockBook {
  public:
-  explicit SqlLocks(Database& database) : db_(database) {}
+  SqlLocks(Database& database, SqlRuns& runs) : db_(database), runs_(runs) {}
 
   std::optional<Tenure> tenure(const std::string& name) override;
   std::optional<Rank> first_in_line(const std::string& name, bool served_too) override;
@@ -23,6 +24,7 @@ class SqlLocks final : public LockBook {
   void call_next(const Strings& names);
 
   Database& db_;
+  SqlRuns& runs_;
 };
 
 }  // namespace holdfast

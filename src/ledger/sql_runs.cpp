@@ -22,6 +22,15 @@ std::string selection(std::string_view scope) {
                      scope);
 }
 
+std::string whole_runs(std::string_view which) {
+  return fmt::format(R"sql(
+      SELECT runs.id, state, recipe, -rank, served, assume_dead, leader, leader_host, leader_pid,
+        owner, created, started, resumed, ended, waiting_for, waiting_until, key, refused, message,
+        ending, file, targets, lock_files, options, params
+      FROM runs LEFT JOIN recipes ON recipes.id = recipe {})sql",
+                     which);
+}
+
 std::int64_t highest_id(Rows rows) {
   if (!rows.step()) throw rows.damaged();
   const auto deleted = rows.next<std::int64_t>();
@@ -58,8 +67,8 @@ std::string SqlRuns::plan(RecipeId recipe) {
 
 RunId SqlRuns::add(const Run& run) {
   db_.begin();
-  const RunId id = (last_id_.first == db_.transaction() ? last_id_.second : last_id()) + 1;
-  last_id_ = {db_.transaction(), id};
+  std::optional<RunId>& last = memory_.last_id();
+  const RunId id = last.emplace((last ? *last : last_id()) + 1);
   db_.write(R"sql(
     INSERT INTO runs (id, state, recipe, rank, served, assume_dead, leader, leader_host, leader_pid,
                       owner, created, started, waiting_for, lock_files, options, key, params,
@@ -84,6 +93,9 @@ void SqlRuns::update(const Run& run) {
             run.leader.host, run.leader.pid, run.started, run.resumed, run.ended, run.wait.what,
             run.wait.until, to_column(run.lock_files), to_column(run.options),
             to_column(run.params), run.id, run.ending);
+  memory_.note(run);
+  // It may be due still.
+  if (run.stored_state == RunState::queued) memory_.drop_head();
 }
 
 std::optional<Run> SqlRuns::find(RunId id) {
@@ -91,6 +103,7 @@ std::optional<Run> SqlRuns::find(RunId id) {
   // the run only if the run still names it afterwards.
   for (LeaderId dead = 0;;) {
     auto run = read(id);
+    if (run) run->leader_alive = false;
     if (!run || run->leader.id <= 0 || run->leader.id == dead) return run;
     run->leader_alive = alive_(run->leader.id);
     if (run->leader_alive) return run;
@@ -99,18 +112,29 @@ std::optional<Run> SqlRuns::find(RunId id) {
 }
 
 std::optional<Run> SqlRuns::read(RunId id) {
-  Rows rows = db_.query(R"sql(
-    SELECT state, recipe, -rank, served, assume_dead, leader, leader_host, leader_pid, owner,
-           created, started, resumed, ended, waiting_for, waiting_until, key, refused, message, ending,
-        file, targets, lock_files, options, params
-    FROM runs LEFT JOIN recipes ON recipes.id = recipe WHERE runs.id = ?)sql",
-                        id);
+  static const std::string sql = whole_runs("WHERE runs.id = ?");
+  if (const Run* known = memory_.find(id)) return *known;
+  Rows rows = db_.query(sql.c_str(), id);
   if (!rows.step()) return std::nullopt;
-  Run run{.id = id};
-  rows.into(run.stored_state, run.recipe, run.priority, run.served, run.assume_dead, run.leader.id,
-            run.leader.host, run.leader.pid, run.user, run.created, run.started, run.resumed,
-            run.ended, run.wait.what, run.wait.until, run.key, run.refused, run.message, run.ending,
-            run.file);
+  Run run = read_run(rows);
+  memory_.note(run);
+  return run;
+}
+
+bool SqlRuns::led_by(RunId id, LeaderId leader) {
+  db_.begin();
+  const auto leads = [&](const Run& run) { return run.leader.id == leader && !run.ended; };
+  if (const Run* known = memory_.find(id)) return leads(*known);
+  const auto run = read(id);
+  return run && leads(*run);
+}
+
+Run SqlRuns::read_run(Rows& rows) const {
+  Run run;
+  rows.into(run.id, run.stored_state, run.recipe, run.priority, run.served, run.assume_dead,
+            run.leader.id, run.leader.host, run.leader.pid, run.user, run.created, run.started,
+            run.resumed, run.ended, run.wait.what, run.wait.until, run.key, run.refused,
+            run.message, run.ending, run.file);
   run.file = path_from(project_, run.file);
   read_column(rows, run.targets);
   read_column(rows, run.lock_files);
@@ -183,6 +207,20 @@ std::vector<UnderWay> SqlRuns::under_way() {
   return all;
 }
 
+std::optional<std::pair<RecipeId, Rank>> SqlRuns::head() {
+  static const std::string sql = whole_runs("WHERE due = 1 ORDER BY rank, runs.id LIMIT ?");
+  if (memory_.head().empty()) {
+    std::vector<Run> runs;
+    Rows rows = db_.query(sql.c_str(), db_.in_transaction() ? memory_.head_size() : 1);
+    while (rows.step()) runs.push_back(read_run(rows));
+    if (runs.empty()) return std::nullopt;
+    if (!db_.in_transaction()) return std::pair{runs[0].recipe, runs[0].rank()};
+    memory_.set_head(std::move(runs));
+  }
+  const Run& first = *memory_.find(memory_.head().front());
+  return std::pair{first.recipe, first.rank()};
+}
+
 std::optional<Rank> SqlRuns::first_due(const std::set<RecipeId>& except, bool only_remote) {
   std::optional<Rank> first;
   RecipeId recipe = 0;
@@ -201,11 +239,9 @@ std::optional<Rank> SqlRuns::first_due(const std::set<RecipeId>& except, bool on
     }
     return first;
   }
-  if (!consider(
-          db_.query("SELECT recipe, rank, id FROM runs WHERE due = 1 ORDER BY rank, id LIMIT 1")) ||
-      first) {
-    return first;
-  }
+  const auto front = head();
+  if (!front) return std::nullopt;
+  if (!except.contains(front->first)) return front->second;
   // Skipping a recipe run by run could take a million steps, so ask each recipe for its first.
   for (recipe = 0; consider(db_.query(R"sql(
       SELECT recipe, rank, id FROM runs WHERE due = 1 AND recipe > ?
@@ -217,13 +253,19 @@ std::optional<Rank> SqlRuns::first_due(const std::set<RecipeId>& except, bool on
 
 void SqlRuns::set_due(RunId id, Due due) {
   db_.write("UPDATE runs SET due = ? WHERE id = ?", static_cast<int>(due), id);
+  due == Due::yes ? memory_.drop_head() : memory_.forget(id);
+}
+
+void SqlRuns::call(RunId id) {
+  db_.write("UPDATE runs SET due = 1 WHERE id = ? AND due <> 1 AND state = 'queued'", id);
+  memory_.drop_head();
 }
 
 RunId SqlRuns::make_due_again(RunId after, std::size_t most) {
   const auto ids = db_.query("SELECT id FROM runs WHERE due = 2 AND id > ? ORDER BY id LIMIT ?",
                              after, static_cast<std::int64_t>(most))
                        .all<RunId>();
-  for (const RunId id : ids) db_.write("UPDATE runs SET due = 1 WHERE id = ? AND due = 2", id);
+  for (const RunId id : ids) call(id);
   return ids.size() < most ? 0 : ids.back();
 }
 
@@ -285,6 +327,7 @@ void SqlRuns::keep_ids() {
 void SqlRuns::retract(RunId id) {
   db_.write("DELETE FROM keys WHERE key = (SELECT key FROM runs WHERE id = ?)", id);
   keep_ids();
+  memory_.forget(id);
   ensure(db_.change("DELETE FROM runs WHERE id = ? AND started IS NULL RETURNING 1", id)
              .all<int>()
              .size() == 1);

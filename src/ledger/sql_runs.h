@@ -3,6 +3,7 @@
 #include <string>
 
 #include "ledger/database.h"
+#include "ledger/run_memory.h"
 #include "ports/ledger.h"
 
 namespace holdfast {
@@ -35,18 +36,24 @@ class SqlRuns final : public RunBook {
   std::vector<Bookmark> bookmarks(const std::string& file) override;
   void set_bookmarks(const std::string& file, const std::vector<Bookmark>& bookmarks) override;
 
+  // Whether the run has not ended, and names this leader. It begins a transaction.
+  bool led_by(RunId id, LeaderId leader);
+  // Makes a queued run due.
+  void call(RunId id);
   [[nodiscard]] std::string stored_path(const std::string& file) const;
 
  private:
   // Before runs or recipes are deleted.
   void keep_ids();
+  Run read_run(Rows& rows) const;
+  // The recipe and rank of the first run that is due.
+  std::optional<std::pair<RecipeId, Rank>> head();
   std::optional<Run> read(RunId id);
   void collect(const RunFilter& filter, Rows rows, std::vector<RunId>& ids);
 
   Database& db_;
   std::function<bool(LeaderId)> alive_;
-  // The highest id, as of a transaction.
-  std::pair<std::uint64_t, RunId> last_id_{};
+  RunMemory memory_{db_};
   std::string project_;
 };
 

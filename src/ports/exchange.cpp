@@ -40,6 +40,7 @@ std::string Body::encode() const {
   out.add_each("word", command).add_each("variable", variables).add_each("output", outputs);
   if (timeout) out.add("timeout_us", timeout->count());
   if (!message.empty()) out.add("message", message);
+  if (says) out.add("says", *says);
   if (summary) out.add("summary", *summary);
   if (job != 0) out.add("job", job);
   for (const Shipment& file : files) {
@@ -59,6 +60,7 @@ std::optional<Body> Body::decode(std::string_view bytes) {
             .message = fields->text("message"),
             .outputs = fields->each("output")};
   if (const auto timeout = fields->number("timeout_us")) body.timeout = Duration{*timeout};
+  for (auto& says : fields->each("says")) body.says = std::move(says);
   for (auto& summary : fields->each("summary")) body.summary = std::move(summary);
   if (body.command.empty()) return std::nullopt;
   return body;

@@ -44,6 +44,8 @@ struct Body {
   std::optional<std::string> summary;
   Strings outputs;
   std::optional<Duration> timeout;
+  // Set if printing this is all that the command does, so that a worker need not start it.
+  std::optional<std::string> says;
   // The rest is for a remote worker. `job` is the same for all attempts of a job, and marks their
   // processes and YARN applications.
   std::int64_t job = 0;

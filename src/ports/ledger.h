@@ -144,7 +144,8 @@ class LockBook {
   virtual Strings awaited_by(RunId run) = 0;
   virtual std::vector<LockSummary> summary() = 0;
 
-  // Adds to what the run holds, and takes it out of every line. No other run may hold any of them.
+  // Adds to what the run holds, and takes it out of the lines for them. No other run may hold any
+  // of them.
   virtual void hold(RunId run, const Strings& names, Time now) = 0;
   virtual void line_up(const Run& run, const Strings& names) = 0;
   // These two make due the runs that come first in line as a result.
@@ -161,8 +162,10 @@ class JobBook {
   virtual void save(const Job& job) = 0;
   // The job must have no open attempt.
   virtual void add_attempt(const Attempt& attempt) = 0;
-  // False, with nothing changed, if the attempt is already closed.
-  [[nodiscard]] virtual bool update_attempt(const Attempt& attempt) = 0;
+  // Changes nothing if the attempt is already closed.
+  virtual void update_attempt(const Attempt& attempt) = 0;
+  // A leader need not ask, but several processes may be collecting a run that has none.
+  virtual bool is_open(const Attempt& attempt) = 0;
   // Keeps the lines that an action's items came from, so that they are read only once.
   virtual void save_lines(RunId run, const std::string& action, const std::string& path,
                           std::string_view text) = 0;

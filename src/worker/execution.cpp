@@ -81,6 +81,11 @@ void Execution::run(Body body) {
   before_ = look_at_outputs();
   if (body_.timeout) timeout_at_ = steady_now() + *body_.timeout;
 
+  if (body_.says) {
+    write_all(log_.get(), store_.path(Part::log, token()), *body_.says);
+    receipt_.exit_code = 0;
+    return;
+  }
   std::vector<int> keep{present_.get()};
   if (lock_file_) keep.push_back(lock_file_.get());
   try {

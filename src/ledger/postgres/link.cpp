@@ -19,6 +19,8 @@ constexpr Oid kIntegerType = 23;
 constexpr Oid kTextType = 25;
 // The server's answers to them must fit in memory.
 constexpr std::size_t kMostPending = 512;
+// So that the server works on them while this process makes the next.
+constexpr std::size_t kSentTogether = 16;
 constexpr Duration kSlowAnswer = 1s;
 
 // A plan is made once, perhaps while its tables are empty, and must do when they are large.
@@ -26,6 +28,7 @@ constexpr const char* kSettings = R"sql(
     SELECT set_config(name, value, false) FROM (VALUES
       ('search_path', 'holdfast'), ('plan_cache_mode', 'force_generic_plan'), ('jit', 'off'),
       ('enable_seqscan', 'off'), ('enable_bitmapscan', 'off'), ('enable_sort', 'off'),
+      ('enable_hashjoin', 'off'), ('enable_mergejoin', 'off'),
       ('max_parallel_workers_per_gather', '0'), ('statement_timeout', '0'), ('lock_timeout', '1s'),
       ('idle_in_transaction_session_timeout', '60s'), ('tcp_keepalives_idle', '30'),
       ('synchronous_commit', replace(current_setting('synchronous_commit'), 'off', 'on'))
@@ -161,6 +164,7 @@ void Link::send_prepared(const char* sql, Database::Values values,
   check(PQ(sendQueryPrepared)(connection_.get(), name, count, starts.data(), sizes.data(),
                               binary.data(), 0));
   pending_.push_back(std::move(destination));
+  if (pending_.size() % kSentTogether == 0) check(PQ(flush)(connection_.get()) == 0 ? 1 : 0);
 }
 
 std::unique_ptr<Cursor> Link::ask(const char* sql, Database::Values values) {

@@ -16,6 +16,7 @@ constexpr std::string_view kLockTimeout = "55P03";
 constexpr std::string_view kDiskFull = "53100";
 
 constexpr const char* kBegin = "BEGIN ISOLATION LEVEL READ COMMITTED";
+constexpr const char* kCommits = "SELECT commits FROM ledger";
 // "hold" in ASCII.
 constexpr const char* kTakeTurn = "SELECT pg_advisory_xact_lock(1752132708)";
 
@@ -126,7 +127,12 @@ void PgDatabase::query_each(const char* sql, std::size_t count,
   }
 }
 
-void PgDatabase::start_transaction() {
+std::int64_t PgDatabase::others_commits() {
+  return value<std::int64_t>(kCommits).value_or(0) - own_commits_;
+}
+
+bool PgDatabase::start_transaction() {
+  const std::int64_t before = seen_;
   int waits = 0;
   for (bool has_turn = false; !has_turn;) {
     use([&](Link& link) {
@@ -137,7 +143,9 @@ void PgDatabase::start_transaction() {
         }
         link.send(kBegin);
         link.send(kTakeTurn);
+        const auto commits = has_tables_ ? link.ask(kCommits) : nullptr;
         link.settle();
+        seen_ = commits && commits->step() ? commits->at(0).number - own_commits_ : -1;
         has_turn = true;
       } catch (const Trouble& trouble) {
         if (trouble.state != kLockTimeout || told_to_stop()) throw;
@@ -147,6 +155,7 @@ void PgDatabase::start_transaction() {
       }
     });
   }
+  return seen_ != before;
 }
 
 void PgDatabase::commit_transaction() {
@@ -164,6 +173,7 @@ void PgDatabase::commit_transaction() {
   } catch (const LedgerOutage&) {
     if (!matters || !was_committed(serial_)) throw;
   }
+  own_commits_ += matters ? 1 : 0;
 }
 
 bool PgDatabase::was_committed(std::int64_t serial) {

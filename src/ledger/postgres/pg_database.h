@@ -31,6 +31,8 @@ class PgDatabase final : public Database {
   [[nodiscard]] const Address& address() const { return address_; }
   // Differs after each new connection.
   [[nodiscard]] int connections() const { return connections_; }
+  // Differs after each commit of another process.
+  std::int64_t others_commits();
   // From now on, the commits of other processes make fd() readable.
   void listen();
   [[nodiscard]] int fd() const { return listening_ && link_ ? link_->fd() : -1; }
@@ -40,7 +42,7 @@ class PgDatabase final : public Database {
  private:
   std::unique_ptr<Cursor> open(const char* sql, Values values) override;
   void send(const char* sql, Values values) override;
-  void start_transaction() override;
+  bool start_transaction() override;
   void commit_transaction() override;
 
   // Does `work` on a connection, again and again if no transaction is at stake.
@@ -65,6 +67,8 @@ class PgDatabase final : public Database {
   // Whether the user has been told of the outage.
   bool complained_ = false;
   std::int64_t serial_ = 0;
+  std::int64_t own_commits_ = 0;
+  std::int64_t seen_ = -1;
 };
 
 }  // namespace holdfast::postgres

@@ -68,14 +68,8 @@ bool PgLedger::alive(LeaderId other) {
   return home && (*home != origin_.home || presence().present(other));
 }
 
-void PgLedger::commit_changes() {
-  db.commit();
-  ++own_commits_;
-}
-
 bool PgLedger::changed_by_others() {
-  const std::int64_t others =
-      db.value<std::int64_t>("SELECT commits FROM ledger").value_or(0) - own_commits_;
+  const std::int64_t others = db.others_commits();
   return std::exchange(others_commits_, others) != others;
 }
 

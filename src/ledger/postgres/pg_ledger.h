@@ -35,7 +35,7 @@ class PgLedger final : private PgSession, public SqlLedger {
   bool answer_doorbell(bool /*readable*/) override { return db.take_notifications(); }
 
  private:
-  void commit_changes() override;
+  void commit_changes() override { db.commit(); }
   bool alive(LeaderId other) override;
 
   Origin origin_;
@@ -43,7 +43,7 @@ class PgLedger final : private PgSession, public SqlLedger {
   // Which connection last renewed it.
   int renewed_on_ = 0;
   bool serving_ = false;
-  std::int64_t own_commits_ = 0;
+
   std::int64_t others_commits_ = -1;
 };
 

@@ -3,6 +3,7 @@
 #include <sqlite3.h>
 
 #include <thread>
+#include <utility>
 
 #include "base/message.h"
 
@@ -97,6 +98,12 @@ void SqliteDatabase::script(const std::string& sql) {
   if (sqlite3_exec(handle_, sql.c_str(), nullptr, nullptr, nullptr) != SQLITE_OK) {
     throw failure(errno);
   }
+}
+
+bool SqliteDatabase::start_transaction() {
+  send("BEGIN IMMEDIATE", {});
+  const std::int64_t now = others_commits();
+  return std::exchange(seen_, now) != now;
 }
 
 std::int64_t SqliteDatabase::format() {

@@ -115,7 +115,7 @@ void SqliteLedger::commit_changes() {
 }
 
 bool SqliteLedger::changed_by_others() {
-  const std::int64_t version = db.value<std::int64_t>("PRAGMA data_version").value_or(0);
+  const std::int64_t version = db.others_commits();
   return std::exchange(data_version_, version) != version;
 }
 
