@@ -4,12 +4,13 @@ import sys
 import tempfile
 from pathlib import Path
 
-from bench import emr, jobs, queue, slurm
+from bench import emr, jobs, postgres, queue, slurm
 
 BENCHMARKS = {
     "jobs": jobs.figures,
     "reuse": jobs.reuse_figures,
     "queue": queue.figures,
+    "postgres": postgres.figures,
     "emr": emr.figures,
     "slurm": slurm.figures,
 }

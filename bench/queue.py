@@ -21,8 +21,9 @@ SERVED = 4000
 
 
 @contextlib.contextmanager
-def serving(directory: Path) -> Iterator[int]:
-    with subprocess.Popen([BINARY, "serve", "-j", "2", "--quiet"], cwd=directory) as server:
+def serving(directory: Path, *options: str) -> Iterator[int]:
+    command = [BINARY, "serve", "-j", "2", "--quiet", *options]
+    with subprocess.Popen(command, cwd=directory) as server:
         try:
             yield server.pid
         finally:

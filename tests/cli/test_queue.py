@@ -475,6 +475,7 @@ def test_gc_removes_only_old_ended_runs(hf):
     assert hf.lines("starts") == ["gated"]
 
 
+@pytest.mark.sqlite
 def test_10000_runs_submitted_twice_run_once_though_serve_is_killed_100_times(hf):
     hf.write("""
         params: {n: }

@@ -5,6 +5,8 @@ import os
 import pty
 import re
 
+import pytest
+
 from harness import ROOT, finish, has, until
 
 

@@ -58,7 +58,8 @@ def test_long_and_odd_text_is_kept(hf):
 
 def test_passwords_come_from_libpq_and_are_never_shown(hf, postgres):
     postgres.sql(
-        f"CREATE ROLE guest LOGIN PASSWORD 'hunter2'; ALTER DATABASE {postgres.database} OWNER TO guest"
+        "CREATE ROLE guest LOGIN PASSWORD 'hunter2';"
+        f"ALTER DATABASE {postgres.database} OWNER TO guest"
     )
     plain = hf.env.pop("HOLDFAST_LEDGER").replace("etl@", "guest@")
     hf.write("actions: {a: {run: 'false'}}")
@@ -117,7 +118,7 @@ def test_serve_waits_for_its_database_and_can_be_stopped_meanwhile(hf, postgres)
 
 
 class Relay:
-    """Passes connections on to the server, and breaks each where `breaks(from_server, data)` says."""
+    """Passes connections on, and breaks each where `breaks(from_server, data)` says."""
 
     def __init__(self, port, breaks):
         self.listener = socket.create_server(("127.0.0.1", 0))
