@@ -16,7 +16,9 @@ need_packages() {
   ((${#missing[@]} > 0)) || return 0
   ((EUID == 0)) || as_root=(sudo)
   echo "Installing ${missing[*]}" >&2
-  "${as_root[@]}" apt-get update -qq >&2
-  "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
+  # Two scripts may come to this at once, and apt would refuse the second.
+  local in_turn=(flock script/packages.sh "${as_root[@]}")
+  "${in_turn[@]}" apt-get update -qq >&2
+  "${in_turn[@]}" env DEBIAN_FRONTEND=noninteractive \
     apt-get install -qq --yes --no-install-recommends "${missing[@]}" >&2
 }
