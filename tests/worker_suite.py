@@ -224,7 +224,7 @@ def test_the_next_run_collects_all_that_ended_with_no_leader(hf, site):
 
 def test_secrets_reach_the_job_and_nothing_else(hf, site):
     key = "-----BEGIN KEY-----\n  k3y/li.ne*[^$\\&\n}\n-----END KEY-----"
-    hf.write(b"\xef\xbb\xbfp@ss w\xc3\xb6rd\r\n", "the password")
+    hf.write(b"\xef\xbb\xbfp@ss w\xc3\xb6rd\r\n \r\n", "the password")
     hf.write(key + "\n", "key")
     script = """
         [ "$PASSWORD" = "$(printf 'p@ss w\\303\\266rd')" ] && [ "$KEY" = "$(cat key)" ]

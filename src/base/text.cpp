@@ -158,13 +158,13 @@ std::int64_t stable_hash(std::string_view text) {
   return static_cast<std::int64_t>((hash & ((1ULL << 61U) - 1)) | (1ULL << 61U));
 }
 
-std::string without_passwords(std::string_view text) {
+std::string without_passwords(std::string_view text, std::string_view ends) {
   std::string safe{text};
   for (std::size_t url = 0; (url = safe.find("://", url)) != std::string::npos;) {
     const std::string_view before{safe.data(), url};
     url += 3;
     if (!before.ends_with("postgresql") && !before.ends_with("postgres")) continue;
-    const auto end = [&] { return std::min(safe.find_first_of(" \n", url), safe.size()); };
+    const auto end = [&] { return std::min(safe.find_first_of(ends, url), safe.size()); };
     for (std::size_t key = url; (key = safe.find("password=", key)) < end(); key += 1) {
       const std::size_t value = safe.find('=', key) + 1;
       safe.replace(value, std::min(safe.find('&', value), end()) - value, "***");

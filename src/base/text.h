@@ -32,8 +32,8 @@ bool has_control_character(std::string_view text);
 bool is_word(std::string_view text, std::string_view marks);
 // `text` on one line, with control characters spelt out, so that it cannot drive a terminal.
 std::string printable(std::string_view text);
-// `text` with the password taken out of any postgresql:// URL in it.
-std::string without_passwords(std::string_view text);
+// `text` with the password taken out of any postgresql:// URL in it. One runs up to any of `ends`.
+std::string without_passwords(std::string_view text, std::string_view ends = "");
 // At most `most` characters, with "..." if there were more.
 std::string shorten(std::string_view text, std::size_t most);
 // `word` as one would type it in a shell.

@@ -31,15 +31,22 @@ Error refusal(const Project& project, const Blocked& blocked, Duration patience)
   return {Exit::locked, fmt::format("{}. {}: {}", blocked.describe(), advice, see)};
 }
 
+// Ctrl-C and TERM. One whose transaction is lost is acted on again.
+struct Interrupts {
+  Signals signals{{SIGINT, SIGTERM}};
+  int taken = 0;
+  int acted_on = 0;
+};
+
 // Turns the engine until the applicant's run has ended, or will not start. False if a signal ended
 // that early.
-bool drive(Leadership& leadership, Applicant& applicant, Screen& screen, Signals& signals,
+bool drive(Leadership& leadership, Applicant& applicant, Screen& screen, Interrupts& interrupts,
            bool show_progress, const std::function<void()>& on_start) {
   Engine& engine = leadership.engine();
   Ledger& ledger = leadership.services().ledger;
 
   Progress progress{screen};
-  for (bool started = false, cancelling = false;;) {
+  for (bool started = false;;) {
     Instant next = engine.turn(applicant);
     const bool pending = std::holds_alternative<Applicant::Pending>(applicant.state());
     const bool entered = std::holds_alternative<Applicant::Entered>(applicant.state());
@@ -48,7 +55,10 @@ bool drive(Leadership& leadership, Applicant& applicant, Screen& screen, Signals
     if (!pending && run == nullptr) return true;
     if (run != nullptr && show_progress) next = std::min(next, progress.update(*run));
 
-    if (!leadership.sleep(next, signals).signal) continue;
+    if (interrupts.taken == interrupts.acted_on) {
+      if (!leadership.sleep(next, interrupts.signals).signal) continue;
+      ++interrupts.taken;
+    }
     if (pending) {
       applicant.give_up();
     } else {
@@ -56,7 +66,7 @@ bool drive(Leadership& leadership, Applicant& applicant, Screen& screen, Signals
       engine.refresh_soon();
     }
     engine.commit();
-    if (pending || std::exchange(cancelling, true)) return false;
+    if (++interrupts.acted_on > 1 || pending) return false;
   }
 }
 
@@ -66,13 +76,12 @@ bool has_taken_effect(Ledger& ledger, const Applicant& applicant, const Run& bef
   return run && (before.id == 0 ? run->created == before.created : run->resumed != before.resumed);
 }
 
-// Whether its run lost this leader with its lease, and nothing has happened since that going on
-// with it could undo.
-bool was_taken_for_dead(Ledger& ledger, const Applicant& applicant, const Strings& locks) {
+// Whether its run lost this leader with its lease.
+bool was_taken_for_dead(Ledger& ledger, const Applicant& applicant) {
   if (!ledger.shared() || !std::holds_alternative<Applicant::Entered>(applicant.state()))
     return false;
   const auto run = ledger.runs().find(applicant.run());
-  return run && run->state() == RunState::interrupted && !later_holder(ledger, *run, locks);
+  return run && run->state() == RunState::interrupted;
 }
 
 }  // namespace
@@ -96,19 +105,20 @@ Led Foreground::lead(const Blueprint& blueprint, Draft draft, bool reopen_ended)
   const bool silent = project_.quiet() || detachment_;
   Screen screen;
   Narrator narrator{screen, silent ? Narrator::Style::silent : Narrator::Style::actions};
-  std::optional<Signals> signals{std::in_place, std::vector{SIGINT, SIGTERM}};
+  auto interrupts = std::make_unique<Interrupts>();
   std::optional<Applicant> applicant;
   bool finished = true;
-  for (Applicant::Terms terms{patience_, reopen_ended};;) {
+  Applicant::Terms terms{patience_, reopen_ended};
+  while (true) {
     try {
       Leadership leadership{project_, narrator, draft.run.options.slots};
       applicant.emplace(leadership.services(), blueprint, draft, terms);
-      finished = drive(leadership, *applicant, screen, *signals, !silent, [&] {
+      finished = drive(leadership, *applicant, screen, *interrupts, !silent, [&] {
         if (!detachment_) return;
         print_run_id(project_, applicant->run());
         std::exchange(detachment_, std::nullopt)->leave();
       });
-      if (!finished || !was_taken_for_dead(project_.ledger(), *applicant, draft.locks)) break;
+      if (!finished || !was_taken_for_dead(project_.ledger(), *applicant)) break;
     } catch (const LedgerOutage& outage) {
       say(fmt::format("{}; jobs go on meanwhile", outage.what()));
       if (!terms.retake && !has_taken_effect(project_.ledger(), *applicant, draft.run)) continue;
@@ -116,9 +126,10 @@ Led Foreground::lead(const Blueprint& blueprint, Draft draft, bool reopen_ended)
     terms.retake = true;
     draft.run.id = applicant->run();
   }
-  signals.reset();
+  interrupts.reset();
   screen.show({});
-  if (const auto* taken = std::get_if<Applicant::Taken>(&applicant->state())) {
+  if (const auto* taken = std::get_if<Applicant::Taken>(&applicant->state());
+      taken != nullptr && !terms.retake) {
     return {taken->run};
   }
   if (const auto* blocked = std::get_if<Blocked>(&applicant->state())) {

@@ -40,8 +40,8 @@ int main(int argc, char** argv) {
   try {
     return static_cast<int>(holdfast::run_command(argc, argv));
   } catch (const holdfast::Error& error) {
-    // A mistyped option is repeated, with its value.
-    holdfast::say(holdfast::without_passwords(error.what()));
+    // A word in the wrong place is repeated, in quotes.
+    holdfast::say(holdfast::without_passwords(error.what(), "'\n"));
     return static_cast<int>(error.exit());
   } catch (const std::exception& error) {
     holdfast::say(error.what());

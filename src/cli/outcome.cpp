@@ -13,6 +13,7 @@ namespace holdfast {
 namespace {
 
 constexpr std::size_t kMostFailuresShown = 5;
+constexpr Duration kTimeToRenew = 3s;
 
 std::string advice(const Project& project, const Run& run, const std::vector<Job>& failures) {
   std::string text;
@@ -68,9 +69,17 @@ bool has_outcome(const Run& run) {
 }
 
 std::optional<Run> await_run_if_any(Project& project, RunId id, Instant deadline) {
+  Ledger& ledger = project.ledger();
+  Instant last_led = steady_now();
   for (Duration pause = 2ms;; pause = std::min<Duration>(2 * pause, 100ms)) {
-    auto run = project.ledger().runs().find(id);
-    if (!run || has_outcome(*run) || steady_now() >= deadline) return run;
+    auto run = ledger.runs().find(id);
+    if (!run || run->ended || steady_now() >= deadline) return run;
+    // A lease also lapses in an outage, and between two servers.
+    if (!has_outcome(*run) || (ledger.shared() && run->served && ledger.has_server())) {
+      last_led = steady_now();
+    } else if (!ledger.shared() || deadline != kNever || steady_now() > last_led + kTimeToRenew) {
+      return run;
+    }
     std::this_thread::sleep_for(pause);
   }
 }

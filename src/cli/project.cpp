@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "cli/cloud.h"
-#include "ledger/postgres/pg_ledger.h"
+#include "ledger/postgres/move.h"
 #include "ledger/sqlite/sqlite_ledger.h"
 #include "pipeline/read_file.h"
 #include "worker/process_tree.h"
@@ -36,9 +36,11 @@ const PipelineFile& Project::file() {
 SqlLedger& Project::ledger(bool patient) {
   if (ledger_) return *ledger_;
   if (const auto url = ledger_url()) {
-    ledger_ =
+    auto shared =
         std::make_unique<PgLedger>(*url, state_directory_, default_store(),
                                    patient ? PgLedger::Start::patient : PgLedger::Start::at_once);
+    refuse_to_leave_behind(state_directory_, *shared);
+    ledger_ = std::move(shared);
   } else {
     ledger_ = std::make_unique<SqliteLedger>(state_directory_);
   }
@@ -47,6 +49,10 @@ SqlLedger& Project::ledger(bool patient) {
 
 SqlLedger* Project::existing_ledger() {
   return ledger_ || ledger_url() || SqliteLedger::exists(state_directory_) ? &ledger() : nullptr;
+}
+
+std::string Project::ledger_name() {
+  return ledger_url() ? ledger().database().name() : state_directory_;
 }
 
 RunOptions Project::run_options() const {

@@ -40,6 +40,8 @@ class Project {
   [[nodiscard]] std::string default_store() const { return state_directory_ + "/store"; }
   // Null if there is none.
   SqlLedger* existing_ledger();
+  // For messages.
+  std::string ledger_name();
   // Drops the open transaction and, with it, this process's life as a leader.
   void close_ledger() { ledger_.reset(); }
 

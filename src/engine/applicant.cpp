@@ -79,18 +79,7 @@ std::optional<Run> Applicant::current(Engine& engine) {
     state_ = cancelled ? State{Entered{run()}} : State{Taken{run()}};
     return std::nullopt;
   }
-  if (terms_.retake && !in_line_ && latest) {
-    const bool ours = !latest->leader_alive || latest->leader.id == ledger.self().id;
-    if (ours && !latest->ended && latest->stored_state != RunState::cancelling) {
-      before_ = latest;
-      // If it has yet to enter, its jobs have yet to be reopened.
-      resuming_ = resuming_ && latest->stored_state == RunState::queued;
-      return latest;
-    }
-    if (ours && !latest->ended) engine.collect(*latest);
-    state_ = Entered{run()};
-    return std::nullopt;
-  }
+  if (terms_.retake && !in_line_ && latest) return retaken(engine, *latest);
   if (!latest || (!in_line_ && (!can_resume(*latest, !draft_.redo.empty()) ||
                                 (latest->ended && !terms_.reopen_ended)))) {
     state_ = Taken{run()};
@@ -100,6 +89,29 @@ std::optional<Run> Applicant::current(Engine& engine) {
   if (!in_line_) before_ = latest;
   return reopened(*latest, draft_, ledger.runs().add_recipe(blueprint_.recipe),
                   services_.machine.time());
+}
+
+std::optional<Run> Applicant::retaken(Engine& engine, const Run& latest) {
+  Ledger& ledger = services_.ledger;
+  const bool entered = latest.stored_state != RunState::queued;
+  const bool ours = (!latest.leader_alive || latest.leader.id == ledger.self().id) &&
+                    !latest.ended && latest.recipe == ledger.runs().add_recipe(blueprint_.recipe);
+  if (ours && latest.stored_state == RunState::cancelling) {
+    engine.collect(latest);
+    state_ = Entered{run()};
+    return std::nullopt;
+  }
+  // Going on with it could undo the work of a later run.
+  if (!ours || (entered && later_holder(ledger, latest, draft_.locks))) {
+    state_ = Taken{run()};
+    return std::nullopt;
+  }
+  before_ = latest;
+  if (entered) {
+    resuming_ = false;
+    deadline_ = {};
+  }
+  return latest;
 }
 
 bool Applicant::still_ours(const Run& latest) const {

@@ -50,6 +50,7 @@ class Applicant final : public RunSource {
  private:
   // The run as it would be written now; nothing if that has settled the state.
   std::optional<Run> current(Engine& engine);
+  std::optional<Run> retaken(Engine& engine, const Run& latest);
   [[nodiscard]] bool still_ours(const Run& latest) const;
   void enter(Engine& engine, Admitted admitted);
   void wait_in_line(Run run, const Blocked& blocked);

@@ -45,7 +45,7 @@ std::string place_of(const std::string& written) {
 
 Body make_local_body(const BodyParts& parts) {
   Body body = make_body(parts);
-  body.params = run_prefix(parts.ledger, parts.run.id);
+  body.params = run_file_name(parts.ledger, parts.run.id, parts.attempt.origin);
   if (!parts.run.message.empty()) body.message = body.params;
   if (parts.summary) body.summary = body.params;
   if (parts.action.command.kind == CommandKind::echo && parts.action.secrets.empty())

@@ -59,7 +59,10 @@ Inquiry::Subject Flights::subject_of(const Flight& flight) const {
                            .store = attempt.store,
                            .directory = directory_,
                            .earlier = attempt.verdict};
-  if (services_.ledger.from_elsewhere(attempt)) subject.host = attempt.origin.host;
+  if (services_.ledger.from_elsewhere(attempt)) {
+    subject.host = attempt.origin.host;
+    subject.params = run_file_name(services_.ledger.id(), run_.id, attempt.origin);
+  }
   if (const Action* action = action_of(flight)) {
     subject.slots = action->cpus;
     subject.ticket.action = stable_hash(action->name);
@@ -119,7 +122,8 @@ bool Flights::open_store(const Lane& lane) {
     JobStore& store = lane.store(run_.options);
     if (run_.ending && !summary_) summary_ = services_.machine.summary(run_);
     if (lane.name() == kLocalExecutor) {
-      const std::string name = run_prefix(services_.ledger.id(), run_.id);
+      const std::string name =
+          run_file_name(services_.ledger.id(), run_.id, services_.ledger.origin());
       store.put(Part::params, name, encode_params(run_.params));
       if (!run_.message.empty()) store.put(Part::message, name, run_.message);
       if (summary_) store.put(Part::summary, name, *summary_);
@@ -132,7 +136,7 @@ bool Flights::open_store(const Lane& lane) {
 }
 
 void Flights::tidy_store(JobStore& store) const {
-  const std::string name = run_prefix(services_.ledger.id(), run_.id);
+  const std::string name = run_file_name(services_.ledger.id(), run_.id, services_.ledger.origin());
   store.remove(Part::params, name);
   if (!run_.message.empty()) store.remove(Part::message, name);
   if (run_.ending) store.remove(Part::summary, name);
@@ -285,6 +289,10 @@ void Flights::recall(bool cancel) {
     Inquiry& inquiry = flight->inquiry.value();
     cancel ? inquiry.cancel(run_.assume_dead) : inquiry.take_back();
   }
+}
+
+void Flights::stop_all() {
+  for (const auto& [place, flight] : launched_) flight->lane->stop(flight->attempt.token);
 }
 
 void Flights::land(Flight& flight, Verdict verdict) {

@@ -78,6 +78,8 @@ class Flights {
   // Withdraws every attempt that has not started; with `cancel`, also stops the others.
   void recall(bool cancel);
 
+  // Asks that each be stopped, and waits for none.
+  void stop_all();
   // Records the end of a job that never had an attempt.
   void reject(Job job);
   [[nodiscard]] bool used_a_store() const { return !links_.empty(); }

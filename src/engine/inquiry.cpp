@@ -129,9 +129,12 @@ std::optional<Verdict> Inquiry::look() {
 
 bool Inquiry::in_own_store() {
   if (store_matches_) return true;
-  const auto answer = store_.get(Part::claim, kStoreIdentity, look_began_);
-  const auto* identity = take(answer);
-  return store_matches_ = identity != nullptr && *identity == subject_.store;
+  const bool remote = lane_.executor().remote();
+  const auto answer = remote ? store_.get(Part::claim, kStoreIdentity, look_began_)
+                             : store_.get(Part::params, subject_.params, look_began_);
+  const auto* found = take(answer);
+  return store_matches_ =
+             found != nullptr && (remote ? *found == subject_.store : found->has_value());
 }
 
 std::optional<Verdict> Inquiry::investigate_from_afar() {

@@ -28,8 +28,10 @@ class Inquiry {
     bool adopted = false;
     // The verdict that stands unless a receipt has turned up since.
     std::optional<Verdict> earlier;
-    // Where it was issued, if that was another host or state directory.
+    // Where it was issued, if that was another host or state directory, and the name that its
+    // parameters were put under there.
     std::string host;
+    std::string params;
   };
 
   Inquiry(Subject subject, Machine& machine, JobStore& store, Lane& lane);

@@ -51,6 +51,8 @@ void LedRun::refresh() {
   const auto latest = services_.ledger.runs().find(run_.id);
   if (!latest || latest->ended || latest->leader.id != run_.leader.id ||
       latest->resumed != run_.resumed || latest->ending != run_.ending) {
+    // Somebody took its jobs for dead, and their locks are gone.
+    if (!over() && latest && latest->ended && latest->assume_dead) flights_.stop_all();
     superseded_ = !concluded_;
     return;
   }
@@ -284,12 +286,15 @@ void LedRun::conclude() {
     ledger.runs().update(run_);
     return;
   }
-  if (!fresh_ || flights_.used_a_store()) flights_.tidy_store(lanes_.front()->store(run_.options));
+  if (end && (!fresh_ || flights_.used_a_store()))
+    flights_.tidy_store(lanes_.front()->store(run_.options));
   if (!fresh_ || locks_.file() != nullptr) locks_.release(run_);
   run_.stored_state = run_.served ? RunState::queued : RunState::interrupted;
   if (end) {
     run_.stored_state = state_after(*end);
     run_.ended = services_.machine.time();
+    // Until now they stayed its own, since a leader that is only stopped holds on to them.
+    run_.lock_files.clear();
   }
   run_.leader = {};
   ledger.runs().update(run_);

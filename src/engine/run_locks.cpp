@@ -82,7 +82,6 @@ bool RunLocks::deadlocked(RunId run) const {
 
 void RunLocks::release(Run& run) {
   // The files go first: whoever sees the locks free must find them so.
-  // Those that it cannot remove stay the run's own, since a leader that is only stopped holds on.
   if (!files_.empty()) run.lock_files.clear();
   for (const auto& file : std::exchange(files_, {})) file->remove();
   services_.ledger.locks().release(run.id);

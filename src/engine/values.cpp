@@ -31,7 +31,7 @@ Params read_values(std::string_view text, const Params& params) {
       throw usage_error("$HOLDFAST_OUTPUT cannot set {}, which is {}", name,
                         params.contains(name) ? "a parameter" : "reserved");
     }
-    values[name] = line;
+    values[name] = trim(line);
   }
   return values;
 }

@@ -16,7 +16,8 @@ CREATE TABLE ledger (
   commits INTEGER NOT NULL,
   last_run INTEGER NOT NULL,
   last_recipe INTEGER NOT NULL,
-  moved_to TEXT
+  moved_to TEXT,
+  moved INTEGER NOT NULL DEFAULT 0
 );
 
 CREATE TABLE recipes (

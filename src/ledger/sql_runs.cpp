@@ -11,15 +11,15 @@ namespace holdfast {
 namespace {
 
 // ?1 is the state, for the callers that put it in `scope`.
-std::string selection(std::string_view scope) {
+std::string selection(std::string_view scope, std::string_view order = "id DESC") {
   return fmt::format(R"sql(
     SELECT id, state, leader FROM runs WHERE {}
       AND (?2 IS NULL OR recipe IN (SELECT id FROM recipes WHERE replace(targets, ?2, '') <> targets))
       AND (?3 IS NULL OR coalesce(ended, resumed, started, created) >= ?3)
       AND (?4 IS NULL OR owner = ?4 AND refused = 0)
       AND (?5 IS NULL OR recipe IN (SELECT id FROM recipes WHERE file = ?5))
-    ORDER BY id DESC LIMIT ?6)sql",
-                     scope);
+    ORDER BY {} LIMIT ?6)sql",
+                     scope, order);
 }
 
 std::string whole_runs(std::string_view which) {
@@ -145,7 +145,8 @@ Run SqlRuns::read_run(Rows& rows) const {
 
 std::vector<RunId> SqlRuns::select(const RunFilter& filter) {
   static const std::string any = selection("?1 IS NULL");
-  static const std::string by_state = selection("state = ?1");
+  // Put so that no index but the one on state can serve it.
+  static const std::string by_state = selection("state BETWEEN ?1 AND ?1", "state DESC, id DESC");
   static const std::string led = selection("leader <> 0");
   std::optional<std::string> file;
   if (filter.file) file = stored_path(*filter.file);

@@ -21,7 +21,10 @@ HOLDFAST_read() { # KIND SOURCE
   [[ $2 != \~/* ]] || set -- "$1" ~/"${2#\~/}"
   HOLDFAST_value=$(cat -- "$2") || HOLDFAST_fail "see above"
   HOLDFAST_value=${HOLDFAST_value#$'\xef\xbb\xbf'}
-  while [[ $HOLDFAST_value == *[$'\r\n'] ]]; do HOLDFAST_value=${HOLDFAST_value%?}; done
+  # Its last line that is not blank ends it.
+  local HOLDFAST_blanks=${HOLDFAST_value##*[![:space:]]}
+  HOLDFAST_value=${HOLDFAST_value%"$HOLDFAST_blanks"}${HOLDFAST_blanks%%[$'\r\n']*}
+  [[ $HOLDFAST_value != *[[:blank:]] ]] || echo "holdfast: the secret $HOLDFAST_name ends in a blank, which is kept" >&2
 }
 
 # Prints a pattern for each line of a secret. Of several lines, the likes of "}" stay unmasked.

@@ -25,6 +25,10 @@ std::string run_prefix(std::string_view ledger, RunId run) {
   return fmt::format("{}-{}", ledger, run);
 }
 
+std::string run_file_name(std::string_view ledger, RunId run, const Origin& origin) {
+  return run_prefix(ledger, run) + (origin.home == 0 ? "" : fmt::format("-{:x}", origin.home));
+}
+
 Token make_token(std::string_view ledger, RunId run, std::uint64_t random) {
   return fmt::format("{}-{:016x}", run_prefix(ledger, run), random);
 }

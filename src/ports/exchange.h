@@ -14,8 +14,11 @@
 // of the store's format.
 namespace holdfast {
 
-// "<ledger>-<run>": names a run's parameters in the store, and starts each of its tokens.
+// "<ledger>-<run>": starts the names of a run's files in the store, and each of its tokens.
 std::string run_prefix(std::string_view ledger, RunId run);
+// The name of its parameters, message and summary, as put from one home. A copy of a store has its
+// identity, so it takes one of these to show that two hosts share it.
+std::string run_file_name(std::string_view ledger, RunId run, const Origin& origin);
 Token make_token(std::string_view ledger, RunId run, std::uint64_t random);
 // The run that a name in the store belongs to, in whichever ledger; nothing if none.
 std::optional<RunId> run_of(std::string_view name);

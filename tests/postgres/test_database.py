@@ -6,9 +6,11 @@ import signal
 import socket
 import subprocess
 import threading
+import time
 
 import pytest
 
+from bench.postgres_server import BIN
 from harness import ROOT, crash, finish, has, until
 
 COUNTED = """
@@ -70,6 +72,8 @@ def test_passwords_come_from_libpq_and_are_never_shown(hf, postgres):
         (plain.replace("@", ":hunter2@"), 1),
         (plain + "?password=hunter2", 1),
         (plain.replace("@", ":hunter2-wrong@"), 3),
+        (plain.replace("@", ":x hunter2@"), 3),
+        (plain + "?password=x hunter2", 3),
         (plain.replace("@", ":x@hunter2@"), 2),
         (plain.replace("@", ":hunter2/x@"), 2),
         (plain.replace("@", ":%hunter2@"), 2),
@@ -220,3 +224,74 @@ def test_migrate_refuses_a_database_that_is_in_use(hf):
     hf("submit")
     assert "has runs of its own" in hf("migrate", "--ledger", url, code=2).err
     assert len(hf.runs()) == 1
+
+
+@contextlib.contextmanager
+def table_locked(postgres, table):
+    """Makes every transaction that writes to it fail."""
+    client = [BIN / "psql", "-XAtq", postgres.url(postgres.database)]
+    with subprocess.Popen(client, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as psql:
+        print(f"BEGIN; LOCK holdfast.{table} IN SHARE MODE; SELECT 1;", file=psql.stdin, flush=True)
+        psql.stdout.readline()
+        yield
+
+
+def test_an_interrupt_outlasts_the_loss_of_its_transaction(hf, postgres):
+    hf.write(COUNTED)
+    leader = hf.start_gated("run")
+    with table_locked(postgres, "runs"):
+        leader.send_signal(signal.SIGINT)
+        assert any("lost the ledger" in line for line in leader.stderr)
+    assert finish(leader) == 130
+
+
+def test_a_run_does_not_go_on_after_an_outage_if_it_was_overtaken(hf, postgres):
+    hf.write(COUNTED)
+    leader = hf.start_gated("run")
+    until(lambda: hf.jobs()["a"]["state"] == "running")
+    with table_locked(postgres, "jobs"):
+        hf.open_gate()
+        assert any("lost the ledger" in line for line in leader.stderr)
+        leader.send_signal(signal.SIGSTOP)
+    until(lambda: hf.states() == ["interrupted"])
+    hf("run", "a", "--wait", "--lock-dir", "other")
+    leader.send_signal(signal.SIGCONT)
+    assert finish(leader) == 3
+    assert hf.lines("counted") == []
+
+
+def test_a_leader_with_one_connection_keeps_its_lease(hf, postgres):
+    postgres.sql("CREATE ROLE guest LOGIN PASSWORD 'x' CONNECTION LIMIT 1")
+    postgres.sql(f"ALTER DATABASE {postgres.database} OWNER TO guest")
+    hf.write(COUNTED)
+    url = hf.env["HOLDFAST_LEDGER"].replace("etl@", "guest:x@")
+    leader = hf.start_gated("run", "a", "--ledger", url)
+    assert any("too many connections" in line for line in leader.stderr)
+    time.sleep(3)
+    assert hf.states() == ["running"]
+
+
+def test_a_ledger_is_neither_left_behind_nor_moved_twice(hf, postgres):
+    hf.write(COUNTED)
+    url = hf.env.pop("HOLDFAST_LEDGER")
+    hf("submit")
+    assert "holdfast migrate" in hf("submit", "--ledger", url, code=2).err
+    hf("migrate", "--ledger", url)
+    postgres.sql("DROP SCHEMA holdfast CASCADE", postgres.database)
+    assert "was moved to" in hf("migrate", "--ledger", url, code=2).err
+
+
+def test_wait_outlasts_a_lease_that_lapses_in_an_outage(hf, postgres):
+    hf.write(COUNTED)
+    leader = hf.start_gated("run", "a")
+    waiter = hf.start("wait", 1)
+    until(
+        lambda: postgres.sql("SELECT count(*) FROM pg_stat_activity WHERE datname = 'ledger1'")
+        == "3"
+    )
+    postgres.crash()
+    time.sleep(11)
+    postgres.start()
+    time.sleep(1)
+    hf.open_gate()
+    assert (finish(leader), finish(waiter)) == (0, 0)

@@ -1,12 +1,13 @@
 import collections
 import json
 import random
+import shutil
 import signal
 import time
 
 import pytest
 
-from harness import crash, crash_everything, finish, has, starting_at, until
+from harness import alive, crash, crash_everything, finish, has, starting_at, until
 
 GATED_JOB = """
     actions:
@@ -230,3 +231,33 @@ def test_three_servers_work_through_10000_runs_in_a_storm(hosts, postgres):
     assert len(collections.Counter(host for _, host in starts)) == 3
     assert set(one.states()) == {"succeeded"}
     assert one.json("locks") == []
+
+
+def test_a_leader_that_comes_back_stops_a_job_that_was_assumed_dead(hosts):
+    one, two, _ = hosts
+    one.write("actions: {a: {run: 'echo $$ >> starts; exec sleep 100'}}")
+    leader = one.start_gated("run")
+    one.await_job(state="running")
+    one.cut_off()
+    until(lambda: two.states() == ["interrupted"])
+    two("cancel", 1, "--assume-dead")
+    one.connect()
+    assert finish(leader) == 130
+    until(lambda: not alive(one.lines("starts")[0]))
+
+
+def test_a_copy_of_a_job_store_is_not_taken_for_it(hosts):
+    one, two, _ = hosts
+    one.write(GATED_JOB + "      warm: {run: 'true'}\n")
+    one("run", "warm")
+    shutil.copytree(one.disk, two.disk, dirs_exist_ok=True)
+    one("submit", "a")
+    server = one.serve()
+    until(lambda: one.lines("starts"))
+    server.terminate()
+    finish(server)
+    two("run", "a", code=75)
+
+    two("cancel", 2, "--assume-dead")
+    assert "locked by pid" in one("resume", 2, code=75).err
+    assert one.lines("starts") == ["a"]

@@ -61,7 +61,7 @@ def test_the_disk_fills_as_a_result_is_recorded(hf, small_disk):
 
 
 def test_a_full_disk_loses_no_acknowledged_run_and_serve_goes_on(hf, small_disk):
-    hf.write("params: {n: }\nactions: {a: {run: 'echo $n >> ran; sleep 0.01'}}")
+    hf.write("params: {n: , pad: }\nactions: {a: {run: 'echo $n >> ran; sleep 0.01'}}")
     server = hf.start("serve", "--quiet")
     acknowledged = []
     refused = 0
@@ -70,7 +70,9 @@ def test_a_full_disk_loses_no_acknowledged_run_and_serve_goes_on(hf, small_disk)
             fill(small_disk)
         if n % 50 == 40:
             (small_disk / "filler").unlink()
-        result = hf("submit", "-p", f"n={n}", code=None)
+        # More than can fit in the pages that the ledger has to spare.
+        pad = "x" * 100_000 * (20 <= n % 50 < 35)
+        result = hf("submit", "-p", f"n={n}", "-p", f"pad={pad}", code=None)
         if result.returncode == 0:
             acknowledged.append(str(n))
         else:

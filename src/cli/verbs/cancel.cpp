@@ -114,7 +114,7 @@ Exit cancel(Project& project) {
   const Requested requested = outlast_outages([&] { return request(project); });
   const auto& [ids, stopping, already_over] = requested;
   if (ids.empty() && !project.quiet()) {
-    say(fmt::format("no run in {} that could be cancelled matches", project.state_directory()));
+    say(fmt::format("no run in {} that could be cancelled matches", project.ledger_name()));
   }
   if (!stopping.empty()) outlast_outages([&] { see_through(project, requested.stopping); });
   report(project, ids, already_over);

@@ -45,7 +45,7 @@ void list_runs(Project& project) {
                     describe_request(run) + (run.key ? fmt::format(" (key:{})", *run.key) : ""),
                     describe(wait)});
   });
-  rows.size() == 1 ? say("no such runs in " + project.state_directory()) : print_table(rows);
+  rows.size() == 1 ? say("no such runs in " + project.ledger_name()) : print_table(rows);
 }
 
 Strings job_row(const Action* action, const Job& job) {

@@ -34,7 +34,17 @@ Lease::~Lease() {
   thread_.join();
 }
 
-void Lease::renew(Database& database) const { database.query(kRenew, id_, home_, serving_.load()); }
+void Lease::renew(Database& database) {
+  database.query(kRenew, id_, home_, serving_.load());
+  renewed_ = steady_now();
+}
+
+bool Lease::overdue() const { return steady_now() > renewed_.load() + (2 * kRenewInterval); }
+
+std::string Lease::trouble() {
+  const std::lock_guard lock{mutex_};
+  return trouble_;
+}
 
 bool Lease::pause(Duration length) {
   std::unique_lock lock{mutex_};
@@ -48,9 +58,13 @@ void Lease::keep() {
       if (!link) link.emplace(address_, id_, [this] { return stopping_.load(); });
       link->send(kRenew, std::array<Value, 3>{id_, home_, serving_.load()});
       link->settle();
+      renewed_ = steady_now();
+      const std::lock_guard lock{mutex_};
+      trouble_.clear();
       interval = kRenewInterval;
-    } catch (const Trouble&) {
-      // The main thread tells the user.
+    } catch (const Trouble& trouble) {
+      const std::lock_guard lock{mutex_};
+      trouble_ = trouble.what();
       link.reset();
       interval = kRetryInterval;
     }

@@ -19,7 +19,11 @@ class Lease {
   ~Lease();
 
   // Renews it at once, in the open transaction if there is one.
-  void renew(Database& database) const;
+  void renew(Database& database);
+  // Whether the thread is failing to, so that this is needed.
+  [[nodiscard]] bool overdue() const;
+  // Why it is; empty if it has not failed.
+  std::string trouble();
   void mark_serving() { serving_ = true; }
 
   // The home of a leader whose lease has not run out.
@@ -36,6 +40,8 @@ class Lease {
   std::int64_t home_;
   std::atomic<bool> serving_ = false;
   std::atomic<bool> stopping_ = false;
+  std::atomic<Instant> renewed_{steady_now()};
+  std::string trouble_;
   std::mutex mutex_;
   std::condition_variable wake_;
   std::thread thread_;

@@ -3,6 +3,7 @@
 #include <libpq-fe.h>
 
 #include <algorithm>
+#include <map>
 #include <nlohmann/json.hpp>
 
 #include "base/events.h"
@@ -65,7 +66,7 @@ std::string as_utf8(std::string_view bytes) {
 
 }  // namespace
 
-Address::Address(std::string text) : url(std::move(text)), name(without_passwords(url)) {
+Address::Address(std::string text) : url(std::move(text)) {
   if (!url.starts_with("postgresql://") && !url.starts_with("postgres://")) {
     throw usage_error("the ledger must be a postgresql:// URL, or be left unset for SQLite");
   }
@@ -78,9 +79,19 @@ Address::Address(std::string text) : url(std::move(text)), name(without_password
   PQconninfoOption* options = clear ? PQ(conninfoParse)(url.c_str(), nullptr) : nullptr;
   if (options == nullptr) {
     throw usage_error(
-        "the ledger's URL cannot be read. Write a password's @, / and % as %40, %2F and %25, or "
+        "the ledger's URL cannot be read. Check the names of its options, and write a password's "
+        "@, / and % as %40, %2F and %25, or "
         "put it in ~/.pgpass");
   }
+  std::map<std::string_view, std::string> parts;
+  for (const PQconninfoOption* option = options; option->keyword != nullptr; ++option) {
+    if (option->val != nullptr) parts[option->keyword] = option->val;
+  }
+  const auto part = [&](std::string_view key, std::string_view before, std::string_view after) {
+    return parts.contains(key) ? fmt::format("{}{}{}", before, parts[key], after) : "";
+  };
+  name = printable(fmt::format("postgresql://{}{}{}{}", part("user", "", "@"), part("host", "", ""),
+                               part("port", ":", ""), part("dbname", "/", "")));
   PQ(conninfoFree)(options);
 }
 

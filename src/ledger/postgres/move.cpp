@@ -33,6 +33,28 @@ void copy_table(Database& from, Database& to, const std::string& table) {
   }
 }
 
+void copy_all(Database& source, PgLedger& to) {
+  Database& target = to.database();
+  for (const auto& table :
+       source.query("SELECT name FROM sqlite_master WHERE type = 'table'").all<std::string>()) {
+    if (!table.starts_with("sqlite_")) copy_table(source, target, table);
+  }
+  const Origin& here = to.origin();
+  target.write("UPDATE attempts SET home = ?, host = ?, home_store = ?", here.home, here.host,
+               here.store);
+  // With an answer, so that any failure shows before the commit.
+  target.change("UPDATE ledger SET moved_to = NULL RETURNING 1");
+}
+
+void mark(SqliteLedger& ledger, const std::optional<std::string>& moved_to, bool arrived = false) {
+  ledger.database().write("UPDATE ledger SET moved_to = ?, moved = ?", moved_to, arrived);
+  ledger.commit();
+}
+
+bool has_arrived(SqliteLedger& ledger) {
+  return ledger.database().value<bool>("SELECT moved FROM ledger").value_or(false);
+}
+
 void refuse_live_leaders(SqliteLedger& ledger) {
   if (ledger.has_server())
     throw Error{Exit::locked, "serve is running; stop it first. Its jobs may go on"};
@@ -53,27 +75,40 @@ void move_ledger(SqliteLedger& from, PgLedger& to) {
     const auto moved = source.value<std::string>("SELECT moved_to FROM ledger");
     if (moved && target.value<std::string>("SELECT id FROM ledger") == from.lineage())
       return to.commit();
-    if (moved && moved != target.name()) throw usage_error("this ledger was moved to {}", *moved);
+    if (moved && (has_arrived(from) || moved != target.name()))
+      throw usage_error("this ledger was moved to {}", *moved);
+    // An earlier try was cut short, and left nothing there.
+    if (moved) mark(from, std::nullopt);
     if (to.runs().last_id() != 0)
       throw usage_error("{} has runs of its own, and a ledger can be moved only into a new one",
                         target.name());
 
+    if (to.has_server())
+      throw Error{Exit::locked, fmt::format("{} has a serve; stop it first", target.name())};
+
     // First, so that nothing is written to it that would be left behind.
     from.begin();
     refuse_live_leaders(from);
-    source.write("UPDATE ledger SET moved_to = ?", target.name());
-    from.commit();
-
-    for (const auto& table :
-         source.query("SELECT name FROM sqlite_master WHERE type = 'table'").all<std::string>()) {
-      if (!table.starts_with("sqlite_")) copy_table(source, target, table);
+    mark(from, target.name());
+    try {
+      copy_all(source, to);
+    } catch (const Error&) {
+      mark(from, std::nullopt);
+      throw;
     }
-    const Origin& here = to.origin();
-    target.write("UPDATE attempts SET home = ?, host = ?, home_store = ?", here.home, here.host,
-                 here.store);
-    target.write("UPDATE ledger SET moved_to = NULL");
     to.commit();
   });
+  mark(from, target.name(), true);
+}
+
+void refuse_to_leave_behind(const std::string& state_directory, PgLedger& ledger) {
+  if (!SqliteLedger::exists(state_directory) || ledger.runs().last_id() != 0) return;
+  SqliteLedger old{state_directory, SqliteLedger::Use::move};
+  if (old.runs().last_id() == 0 || has_arrived(old)) return;
+  throw usage_error(
+      "{} has runs and keys that {} knows nothing of. Move them with `holdfast migrate`, or start "
+      "afresh with another state directory",
+      old.database().name(), ledger.database().name());
 }
 
 }  // namespace holdfast

@@ -9,4 +9,8 @@ namespace holdfast {
 // can be repeated after any failure. Throws an Error if `from` has a live leader.
 void move_ledger(SqliteLedger& from, PgLedger& to);
 
+// Throws a usage error if `ledger` is new, and the directory has a ledger with runs that has not
+// been moved.
+void refuse_to_leave_behind(const std::string& state_directory, PgLedger& ledger);
+
 }  // namespace holdfast

@@ -52,7 +52,11 @@ void PgDatabase::connect() {
   try {
     link_.emplace(address_, id_, [this] { return leaving_ || told_to_stop(); });
   } catch (const Trouble& trouble) {
-    if (connections_ > 0 || (start_ == Start::patient && !Link::answers(address_))) throw;
+    // libpq gives no code for a connection that is refused.
+    const std::string_view why = trouble.what();
+    const bool full = why.find("too many") != std::string_view::npos ||
+                      why.find("slots") != std::string_view::npos;
+    if (connections_ > 0 || (start_ == Start::patient && (full || !Link::answers(address_)))) throw;
     // A server that has come up in between deserves a second try.
     if (std::exchange(start_, Start::at_once) == Start::patient) return connect();
     throw LedgerError{broken_error("cannot reach the ledger {}: {}", name(), trouble.what())};
@@ -198,8 +202,8 @@ bool PgDatabase::was_committed(std::int64_t serial) {
 void PgDatabase::freeze() {
   query("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY");
   frozen_ = true;
-  // Its reader may be a pager.
-  query("SET LOCAL idle_in_transaction_session_timeout = 0");
+  // Its reader may be a pager; but an old snapshot keeps dead rows from being cleared.
+  query("SET LOCAL idle_in_transaction_session_timeout = '10 min'");
 }
 
 void PgDatabase::thaw() {
@@ -211,7 +215,7 @@ std::int64_t PgDatabase::format() {
   has_tables_ =
       query("SELECT 1 FROM pg_tables WHERE schemaname = 'holdfast' AND tablename = 'format'")
           .step();
-  return has_tables_ ? value<std::int64_t>("SELECT version FROM format").value_or(0) : 0;
+  return has_tables_ ? value<std::int64_t>("SELECT version FROM holdfast.format").value_or(0) : 0;
 }
 
 void PgDatabase::upgrade(const std::string& statements, std::int64_t format) {

@@ -5,10 +5,14 @@
 #include <algorithm>
 
 #include "base/host.h"
+#include "base/message.h"
 #include "ledger/schema.h"
 
 namespace holdfast {
 namespace {
+
+// The first may only follow an outage.
+constexpr int kLateRenewalsBeforeWarning = 2;
 
 // Hosts may share the directory, and a host may have several.
 std::int64_t home_in(const std::string& state_directory) {
@@ -69,6 +73,16 @@ bool PgLedger::alive(LeaderId other) {
 }
 
 bool PgLedger::changed_by_others() {
+  // A leader asks this several times a second.
+  if (lease_ && lease_->overdue()) {
+    lease_->renew(db);
+    if (++late_renewals_ == kLateRenewalsBeforeWarning) {
+      say(fmt::format("warning: the lease needs a second connection to {}: {}", db.name(),
+                      lease_->trouble()));
+    }
+  } else if (lease_ && lease_->trouble().empty()) {
+    late_renewals_ = 0;
+  }
   const std::int64_t others = db.others_commits();
   return std::exchange(others_commits_, others) != others;
 }

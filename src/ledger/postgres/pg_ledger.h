@@ -42,6 +42,7 @@ class PgLedger final : private PgSession, public SqlLedger {
   std::optional<postgres::Lease> lease_;
   // Which connection last renewed it.
   int renewed_on_ = 0;
+  int late_renewals_ = 0;
   bool serving_ = false;
 
   std::int64_t others_commits_ = -1;
