@@ -37,7 +37,8 @@ void Engine::lead(Admitted admitted) {
 
 bool Engine::collect(Run run, LedRun::Role role) {
   if (runs_.contains(run.id)) return false;
-  if (run.leader.id > 0 && !(run.leader_alive && run.leader.id == services_.ledger.self().id)) {
+  const bool own = run.leader_alive && run.leader.id == services_.ledger.self().id;
+  if (run.leader.id > 0 && !own) {
     // A leader whose lease ran out may yet wake, so it is fenced before its attempts are read.
     Ledger& ledger = services_.ledger;
     ledger.begin();

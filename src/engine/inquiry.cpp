@@ -100,7 +100,8 @@ std::optional<Verdict> Inquiry::look() {
   const Instant now = machine_.now();
   if (!std::exchange(mid_look_, false)) look_began_ = now;
   new_doubt_.reset();
-  std::optional<Verdict> verdict = investigate();
+  const bool afar = !subject_.host.empty() && (!lane_.executor().remote() || !in_own_store());
+  std::optional<Verdict> verdict = afar ? investigate_from_afar() : investigate();
   looked_ = looked_ || !mid_look_;
   if (!mid_look_ || new_doubt_) doubt_ = new_doubt_;
   if (verdict) {
@@ -151,8 +152,6 @@ std::optional<Verdict> Inquiry::investigate_from_afar() {
 }
 
 std::optional<Verdict> Inquiry::investigate() {
-  if (!subject_.host.empty() && (!lane_.executor().remote() || !in_own_store()))
-    return investigate_from_afar();
   out_of_sight_ = false;
   // A store that cannot be read must not keep a job from being watched, or stopped.
   const bool readable = receipt_ || read_receipt();

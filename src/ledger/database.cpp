@@ -9,7 +9,7 @@ LedgerError damaged_ledger(std::string_view name, std::string_view how) {
       name, how)};
 }
 
-const Value& Rows::expect(const Value& value, Value::Type type) const {
+Value Rows::expect(Value value, Value::Type type) const {
   if (value.null || value.type != type || value.text.find('\0') != std::string_view::npos)
     throw damaged();
   return value;

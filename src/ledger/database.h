@@ -89,7 +89,7 @@ class Rows {
   [[nodiscard]] LedgerError damaged() const;
 
  private:
-  [[nodiscard]] const Value& expect(const Value& value, Value::Type type) const;
+  [[nodiscard]] Value expect(Value value, Value::Type type) const;
 
   template <std::integral T>
   void read(const Value& from, T& to) const {

@@ -72,9 +72,10 @@ void Execution::run(Body body) {
                                 ? "HOLDFAST_SUMMARY=" + store_.path(Part::summary, *body_.summary)
                                 : "HOLDFAST_SUMMARY");
   body_.variables.push_back("HOLDFAST_OUTPUT=" + store_.path(Part::values, token()));
-  const auto remote = std::ranges::stable_partition(body_.outputs, std::not_fn(in_s3));
-  for (const auto& url : remote) receipt_.outputs.push_back({url, OutputState::Kind::unchecked});
-  body_.outputs.erase(remote.begin(), remote.end());
+  for (const auto& output : body_.outputs) {
+    if (in_s3(output)) receipt_.outputs.push_back({output, OutputState::Kind::unchecked});
+  }
+  std::erase_if(body_.outputs, in_s3);
   body_.variables.push_back("PWD=" + body_.directory);
   receipt_.version = body_.version;
   receipt_.started = wall_now();

@@ -127,6 +127,20 @@ void print_as_json(Project& project, const Run& run, const std::vector<Attempt>&
   logs.close();
 }
 
+// Says where those logs are that only another host has, once for each place.
+void leave_out_unreachable(Project& project, const Run& run, std::vector<Attempt>& attempts,
+                           std::set<std::string>& told) {
+  std::erase_if(attempts, [&](const Attempt& attempt) {
+    const auto where = project.store_elsewhere(run, attempt);
+    if (where && told.insert(*where).second) {
+      say(fmt::format(
+          "logs of this run are {}, which this host does not share; run this command there",
+          *where));
+    }
+    return where.has_value();
+  });
+}
+
 // For when no job matches. An action with no items is no mistake.
 void check_wanted(Reporter& reporter, const Run& run, const Wanted& wanted) {
   const Plan& plan = reporter.plan_of(run);
@@ -162,18 +176,7 @@ Exit logs(Project& project) {
             : "no such job has started");
   }
   std::set<std::string> told;
-  const auto leave_out_unreachable = [&] {
-    std::erase_if(found.attempts, [&](const Attempt& attempt) {
-      const auto where = project.store_elsewhere(run, attempt);
-      if (where && told.insert(*where).second) {
-        say(fmt::format(
-            "the log of {} is {}, which this host does not share; run this command there",
-            job_label(attempt.job), *where));
-      }
-      return where.has_value();
-    });
-  };
-  leave_out_unreachable();
+  leave_out_unreachable(project, run, found.attempts, told);
   if (project.json()) {
     print_as_json(project, run, found.attempts);
     return Exit::ok;
@@ -195,7 +198,7 @@ Exit logs(Project& project) {
     if (changed || !run.leader_alive) {
       found = find_attempts(project, reporter, run, wanted,
                             [&](const Attempt& attempt) { return printer.begun(attempt); });
-      leave_out_unreachable();
+      leave_out_unreachable(project, run, found.attempts, told);
     }
   }
 }

@@ -179,7 +179,9 @@ Pool::Survey Pool::survey(const Roster& roster) {
     survey.complete = survey.complete && known;
     if (known && candidate->joinable()) survey.open.push_back(candidate);
   }
-  std::ranges::stable_sort(survey.open, {}, nearness);
+  std::ranges::sort(survey.open, {}, [&](const auto* member) {
+    return std::pair{nearness(member), member->cluster->facts.id};
+  });
   return survey;
 }
 

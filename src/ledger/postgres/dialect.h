@@ -10,7 +10,7 @@ namespace holdfast::postgres {
 // more. So those two columns are indexed and compared through the function `short`.
 
 // Numbers its parameters, and drops INDEXED BY.
-std::string translate(std::string_view sql);
+std::string translate(std::string_view original);
 // The statements of a migration, each by itself.
 Strings translate_schema(const std::string& statements);
 

@@ -35,8 +35,9 @@ constexpr const char* kEvict = R"sql(
 const Strings kOwnTables{
     "CREATE TABLE format (version BIGINT NOT NULL)",
     "INSERT INTO format VALUES (0)",
-    "CREATE TABLE leaders (id BIGINT PRIMARY KEY, home BIGINT NOT NULL, serving BIGINT NOT NULL, "
-    "renewed TIMESTAMPTZ NOT NULL)",
+    R"sql(CREATE TABLE leaders (
+      id BIGINT PRIMARY KEY, home BIGINT NOT NULL, serving BIGINT NOT NULL,
+      renewed TIMESTAMPTZ NOT NULL))sql",
     "CREATE TABLE commits (process BIGINT PRIMARY KEY, serial BIGINT NOT NULL, day DATE NOT NULL)",
     "CREATE INDEX commits_by_day ON commits (day)",
     R"sql(CREATE FUNCTION short(text) RETURNS text IMMUTABLE LANGUAGE sql AS $$
