@@ -179,8 +179,8 @@ Pool::Survey Pool::survey(const Roster& roster) {
     survey.complete = survey.complete && known;
     if (known && candidate->joinable()) survey.open.push_back(candidate);
   }
-  std::ranges::sort(survey.open, {}, [&](const auto* member) {
-    return std::pair{nearness(member), member->cluster->facts.id};
+  std::ranges::sort(survey.open, {}, [&](const Member* member) {
+    return std::pair{nearness(member), std::ranges::find(survey.candidates, member)};
   });
   return survey;
 }
