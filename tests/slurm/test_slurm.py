@@ -446,3 +446,16 @@ def test_status_says_why_slurm_holds_a_job_back(hf, slurm, site):
     slurm("scontrol", "update", "partition=main", "state=up")
     assert finish(leader) == 0
     assert "PartitionDown" in leader.err
+
+
+def test_a_server_elsewhere_adopts_the_jobs_of_one_that_died(hf, site, common_postgres):
+    hf.env["HOLDFAST_LEDGER"] = common_postgres.url(common_postgres.new_database())
+    site.write(a={"run": GATED}, b={"run": "echo b >> starts", "needs": "a"})
+    hf("submit")
+    crash(hf.start_gated("serve"))
+    server = hf.start("serve", "--until-idle", "--state-dir", "elsewhere")
+    until(lambda: (hf.status()["leader"] or {}).get("pid") == server.pid)
+    hf.open_gate()
+    assert finish(server) == 0
+    assert hf.lines("starts") == ["a", "b"]
+    assert [job["attempts"] for job in hf.jobs().values()] == [1, 1]
