@@ -68,8 +68,10 @@ std::vector<Report> Lane::poll() {
       throttle_delay_ = kFirstThrottleDelay;
       if (!active(full_)) window_ = std::min(window_ + 1, executor_.appetite());
     }
-    const bool left =
-        std::holds_alternative<news::Ended>(said) || std::holds_alternative<news::Broken>(said);
+    const auto* unknown = std::get_if<news::Unknown>(&said);
+    const bool left = std::holds_alternative<news::Ended>(said) ||
+                      std::holds_alternative<news::Broken>(said) ||
+                      (unknown != nullptr && unknown->idle);
     if (left && free_seat(token)) ++room_seen_;
   }
   return reports;

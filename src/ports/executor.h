@@ -72,6 +72,8 @@ struct Running {
 // The executor cannot tell, and keeps trying to.
 struct Unknown {
   std::string why;
+  // None of its processes is to be seen, so it need not take up a slot.
+  bool idle = false;
 };
 // Its worker cannot go on, as when the job store is full. This ends the leader's work on the run.
 struct Broken {

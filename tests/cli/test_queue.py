@@ -345,7 +345,7 @@ def test_the_jobs_of_a_run_with_a_fault_keep_their_slots(hf):
         actions:
           gated: {run: GATED}
           wreck: {run: 'until [ -e starts ]; do sleep 0.02; done; mv store away; touch store'}
-          pair: {run: 'echo + >> depth; sleep 0.3; echo - >> depth', for_each: [1, 2, 3, 4]}
+          pair: {run: 'echo + >> depth; sleep 0.5; echo - >> depth', for_each: [1, 2, 3, 4, 5]}
         pipelines: {both: [[gated, wreck]]}
     """)
     hf("submit", "both", "--job-store", "store")

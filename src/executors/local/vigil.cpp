@@ -7,6 +7,12 @@
 #include "worker/channel.h"
 
 namespace holdfast {
+namespace {
+
+// A search that finds nothing has read all of /proc.
+constexpr Duration kSearchInterval = 1s;
+
+}  // namespace
 
 Vigil::Vigil(const Ticket& ticket, std::string owner)
     : mark_(mark_of(ticket.token)),
@@ -32,6 +38,10 @@ News Vigil::find_out(const Presence& presence) {
     // Nothing queues on this executor, so with no claim there is nothing to wait for, unless a
     // worker is about to make one, or the claim was deleted from under a job.
     if (!presence.present(mark_)) return lost("its worker died");
+    if (steady_now() < next_search_ || !has_orphans()) {
+      if (steady_now() >= next_search_) next_search_ = steady_now() + kSearchInterval;
+      return news::Unknown{"its worker to reach the job store", true};
+    }
     stop_orphans();
     return news::Running{"its processes to end; the job store shows no claim for them"};
   }

@@ -34,6 +34,7 @@ class Vigil {
   bool timed_out_ = false;
   Termination termination_;
   std::vector<pid_t> orphans_;
+  Instant next_search_;
   std::optional<std::string> last_said_;
 };
 
