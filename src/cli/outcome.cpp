@@ -70,15 +70,17 @@ bool has_outcome(const Run& run) {
 
 std::optional<Run> await_run_if_any(Project& project, RunId id, Instant deadline) {
   Ledger& ledger = project.ledger();
-  Instant last_led = steady_now();
+  Instant unled_since = kNever;
   for (Duration pause = 2ms;; pause = std::min<Duration>(2 * pause, 100ms)) {
     auto run = ledger.runs().find(id);
     if (!run || run->ended || steady_now() >= deadline) return run;
     // A lease also lapses in an outage, and between two servers.
     if (!has_outcome(*run) || (ledger.shared() && run->served && ledger.has_server())) {
-      last_led = steady_now();
-    } else if (!ledger.shared() || deadline != kNever || steady_now() > last_led + kTimeToRenew) {
-      return run;
+      unled_since = kNever;
+    } else {
+      unled_since = std::min(unled_since, steady_now());
+      if (!ledger.shared() || deadline != kNever || steady_now() > unled_since + kTimeToRenew)
+        return run;
     }
     std::this_thread::sleep_for(pause);
   }
