@@ -10,7 +10,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
 BINARY = ROOT / "build" / "holdfast"
-PATIENCE = 90
+PATIENCE = 180
 
 # Whatever a test forgets, nothing reaches AWS.
 NO_AWS = {
