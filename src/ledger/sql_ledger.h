@@ -47,7 +47,6 @@ class SqlLedger : public Ledger {
   // Once the tables are there. `place` differs for a copy of the ledger.
   void identify(std::int64_t place);
   [[nodiscard]] const Presence& presence() const { return presence_; }
-  [[nodiscard]] LeaderId own_id() const { return self_.id; }
 
   // Commits a transaction that has written something, and wakes `serve`.
   virtual void commit_changes() = 0;
