@@ -196,7 +196,6 @@ void Execution::take_values() {
 
 void Execution::close_receipt() {
   const OutputInfos after = look_at_outputs();
-  take_values();
   over_ = true;
   receipt_.ended = wall_now();
   const bool good = receipt_.exit_code == 0 && receipt_.stop == Stop::none;
@@ -218,6 +217,8 @@ bool Execution::retry_later(Instant now) {
 }
 
 void Execution::deliver(bool sync) {
+  // With each try, since a store that is away shows no file.
+  take_values();
   store_.put(Part::receipt, token(), receipt_.encode());
   if (!sync) return;
   // A receipt counts only with its claim. A new leader may have taken both already.

@@ -142,3 +142,15 @@ def test_a_value_cannot_take_a_name_that_is_spoken_for(hf, name):
     """)
     assert f"cannot set {name}" in hf("run", code=1).err
     assert hf.store_files("*.values") == []
+
+
+def test_values_outlast_a_job_store_that_is_away_when_the_job_ends(hf):
+    hf.write("""
+        actions:
+          a: {run: 'echo ROWS=5 > "$HOLDFAST_OUTPUT"; mv store away'}
+          b: {needs: a, run: 'echo "${ROWS:-lost}"'}
+    """)
+    hf("run", "--job-store", "store", code=3)
+    (hf.dir / "away").rename(hf.dir / "store")
+    hf("resume")
+    assert hf("logs", 1, "b").out == "5\n"
